@@ -1,0 +1,30 @@
+"""Accurate, fast linear regression on NumPy and CuPy."""
+
+from ._backends import (
+    Backend,
+    BackendFallbackWarning,
+    BackendUnavailableError,
+    available_backends,
+    get_backend,
+    register_backend,
+)
+from ._models import GDRegressor, LinearRegression, RankWarning
+from ._scoring import mean_squared_error, r2_score
+from ._solvers import History
+
+__version__ = "0.1.0"
+
+__all__ = [
+    "Backend",
+    "BackendFallbackWarning",
+    "BackendUnavailableError",
+    "GDRegressor",
+    "History",
+    "LinearRegression",
+    "RankWarning",
+    "available_backends",
+    "get_backend",
+    "mean_squared_error",
+    "r2_score",
+    "register_backend",
+]

@@ -1,0 +1,24 @@
+"""The backend registry, and the little that the Array API standard lacks."""
+
+from .base import Array, Backend, BackendUnavailableError, Floats
+from .registry import (
+    BackendFallbackWarning,
+    available_backends,
+    backend_holding,
+    choose_backend,
+    get_backend,
+    register_backend,
+)
+
+__all__ = [
+    "Array",
+    "Backend",
+    "BackendFallbackWarning",
+    "BackendUnavailableError",
+    "Floats",
+    "available_backends",
+    "backend_holding",
+    "choose_backend",
+    "get_backend",
+    "register_backend",
+]

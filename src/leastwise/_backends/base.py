@@ -1,0 +1,139 @@
+"""What a backend is, with a portable version of every operation."""
+
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from typing import Any, TypeAlias, TypeVar
+
+import array_api_compat
+import numpy as np
+from numpy.typing import NDArray
+
+Array: TypeAlias = Any
+"""An array of a backend's namespace. The standard has no type for it."""
+
+Floats: TypeAlias = NDArray[np.float64]
+
+Result = TypeVar("Result")
+
+# Rounding grows with the length of a sum, so a product covers one tile of rows and the tiles
+# are added in float64. Wide results get long tiles, to keep that addition cheap.
+SHORTEST_TILE = 256
+LONGEST_TILE = 4096
+
+
+class BackendUnavailableError(RuntimeError):
+    """A backend cannot run on this machine. The message gives the cause and the fix."""
+
+
+class Backend:
+    """An Array API namespace and one of its devices.
+
+    This class works as it is for any namespace with mutable arrays, float64 and the `linalg`
+    extension. Subclasses override methods with faster native ones.
+
+    Parameters
+    ----------
+    name : str
+        What fitted models report as `backend_`.
+    xp : module
+        The namespace, as `array_api_compat.array_namespace` returns it.
+    device : object
+        The device that arrays are made on.
+    block_bytes : int, default=2 MiB
+        About how much of the data is worked on at a time.
+    """
+
+    def __init__(self, name: str, xp: Any, device: Any, *, block_bytes: int = 2**21) -> None:
+        self.name = name
+        self.xp = xp
+        self.device = device
+        self.block_bytes = block_bytes
+
+    def __repr__(self) -> str:
+        return f"<Backend {self.name!r} on {self.device}>"
+
+    def owns(self, array: Array) -> bool:
+        """Whether `array` is of this namespace and on this device."""
+        return bool(
+            array_api_compat.array_namespace(array) is self.xp
+            and array_api_compat.device(array) == self.device
+        )
+
+    def asarray(self, host: NDArray[Any]) -> Array:
+        """Put a NumPy array on the device. The result may share its memory."""
+        return self.xp.asarray(host, device=self.device)
+
+    def to_numpy(self, array: Array) -> NDArray[Any]:
+        """Bring an array to the host. The result may share its memory."""
+        return np.from_dlpack(array, device="cpu")
+
+    def receive(self, array: Array, source: "Backend") -> Array:
+        """An array of the backend `source`, on this one."""
+        return array if source.name == self.name else self.asarray(source.to_numpy(array))
+
+    @contextmanager
+    def activate(self, order: int = 0) -> Iterator[None]:
+        """Make this thread ready to compute on the device, and to factor matrices of `order`."""
+        # Callers find NaN and overflow in the results, as they must on a GPU.
+        with np.errstate(all="ignore"):
+            yield
+
+    def map(
+        self, task: Callable[[int], Result], items: Sequence[int], bytes_each: int
+    ) -> Iterator[Result]:
+        """Run independent tasks, each on `bytes_each` of data at a time, and yield in order."""
+        return map(task, items)
+
+    def shift(self, block: Array, centre: Array, out: Array) -> None:
+        """Write `block − centre` to `out`, rounding to its type only after subtracting."""
+        out[...] = self.xp.astype(block - centre, out.dtype, copy=False)
+
+    def scale_rows(self, block: Array, factors: Array) -> None:
+        """Multiply `block` by a column of factors, in place."""
+        block *= factors
+
+    def multiply(self, block: Array, matrix: Array) -> Array:
+        """`block @ matrix`, for a tall block, with each column of the result contiguous."""
+        return (matrix.mT @ block.mT).mT
+
+    def gram(self, block: Array) -> Array:
+        """`blockᵀ @ block` in float64, multiplied in the block's own type."""
+        return self.cross(block, block)
+
+    def cross(self, left: Array, right: Array) -> Array:
+        """`leftᵀ @ right` in float64, multiplied in the operands' own type."""
+        xp = self.xp
+        n_rows, width = left.shape
+        tile = min(LONGEST_TILE, SHORTEST_TILE << (width // 4).bit_length())
+        if n_rows <= tile:
+            return xp.astype(left.mT @ right, xp.float64, copy=False)
+        whole = n_rows - n_rows % tile
+        left_tiles = xp.reshape(left[:whole, :], (whole // tile, tile, width))
+        right_tiles = xp.reshape(right[:whole, :], (whole // tile, tile, right.shape[1]))
+        total = xp.sum(left_tiles.mT @ right_tiles, axis=0, dtype=xp.float64)
+        if whole < n_rows:
+            total += self.cross(left[whole:, :], right[whole:, :])
+        return total
+
+    def dots(self, left: Array, right: Array) -> Array:
+        """The dot product of each pair of columns, in float64. A single column broadcasts."""
+        products = left * right
+        return self.cross(self.xp.ones_like(products[:, :1]), products)[0, :]
+
+    def cholesky(self, matrix: Array) -> Array | None:
+        """The lower Cholesky factor, or None if `matrix` is not positive definite."""
+        try:
+            lower = self.xp.linalg.cholesky(matrix)
+        except np.linalg.LinAlgError:
+            return None
+        # CuPy does not raise: it leaves NaN, or a pivot that is not positive.
+        return lower if self.xp.all(self.xp.linalg.diagonal(lower) > 0) else None
+
+    def solve_triangular(self, matrix: Array, right: Array, *, lower: bool) -> Array:
+        """Solve `matrix @ result = right`, for a float64 matrix with no zero on its diagonal."""
+        return self.xp.linalg.solve(matrix, right)
+
+    def invert_triangular(self, matrix: Array, *, lower: bool) -> Array:
+        """The inverse of a float64 matrix with no zero on its diagonal."""
+        identity = self.xp.eye(matrix.shape[0], dtype=matrix.dtype, device=self.device)
+        return self.solve_triangular(matrix, identity, lower=lower)

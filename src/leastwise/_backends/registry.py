@@ -1,0 +1,83 @@
+"""Backends by name, and the choice of one for a call."""
+
+from collections.abc import Callable
+from contextlib import suppress
+
+import array_api_compat
+import numpy as np
+
+from .base import Array, Backend, BackendUnavailableError
+from .cupy_backend import open_cupy
+from .numpy_backend import NumPyBackend
+
+_BUILT_IN: dict[str, Callable[[], Backend]] = {"numpy": NumPyBackend, "cupy": open_cupy}
+_registered: dict[str, Callable[[], Backend]] = {}
+
+
+class BackendFallbackWarning(UserWarning):
+    """The backend that was asked for cannot run here, so NumPy did the work."""
+
+
+def register_backend(name: str, factory: Callable[[], Backend]) -> None:
+    """Make `backend=name` known to every estimator, replacing any earlier one of that name.
+
+    `factory` is called whenever the backend is needed. It returns a `Backend`, or raises
+    `BackendUnavailableError` if that cannot run on this machine.
+    """
+    if not isinstance(name, str) or not callable(factory):
+        raise TypeError("register_backend takes a name, and a function that returns a Backend.")
+    if name == "auto" or name.partition(":")[0] in _BUILT_IN:
+        raise ValueError(f"The backend name {name!r} is built in. Choose another.")
+    _registered[name] = factory
+
+
+def get_backend(name: str) -> Backend:
+    """The backend of that name. Raises `BackendUnavailableError` if it cannot run here."""
+    if not isinstance(name, str):
+        raise TypeError(f"backend must be a name such as 'numpy' or 'cupy', not {name!r}.")
+    factories = _BUILT_IN | _registered
+    if name in factories:
+        return factories[name]()
+    family, _, index = name.partition(":")
+    if family == "cupy" and index.isdecimal():
+        return open_cupy(int(index))
+    raise ValueError(
+        f"Unknown backend {name!r}. The known ones are {', '.join(map(repr, factories))}, "
+        "'cupy:1' and so on for other GPUs and, for an estimator, 'auto'."
+    )
+
+
+def available_backends() -> list[str]:
+    """The names of the backends that can run on this machine."""
+    names = []
+    for name in _BUILT_IN | _registered:
+        with suppress(BackendUnavailableError):
+            get_backend(name)
+            names.append(name)
+    return names
+
+
+def backend_holding(array: Array) -> Backend | None:
+    """The backend on which `array` already lies, if there is one."""
+    if isinstance(array, np.ndarray):
+        return NumPyBackend()
+    if array_api_compat.is_cupy_array(array):
+        return open_cupy(array.device.id)
+    for factory in _registered.values():
+        with suppress(BackendUnavailableError):
+            if (backend := factory()).owns(array):
+                return backend
+    return None
+
+
+def choose_backend(name: str, home: Backend) -> tuple[Backend, BackendFallbackWarning | None]:
+    """Where to compute on data that lies on `home`, and a warning if that is a fallback."""
+    if name in ("auto", home.name.partition(":")[0]):
+        return home, None
+    try:
+        return get_backend(name), None
+    except BackendUnavailableError as error:
+        return NumPyBackend(), BackendFallbackWarning(
+            f"Computing on NumPy, because backend {name!r} cannot run here: {error}. "
+            "To choose NumPy without this warning, pass backend='auto'."
+        )

@@ -1,0 +1,96 @@
+"""Turn arrays, lists and frames into tables, refusing what would be misread."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import array_api_compat
+import numpy as np
+import scipy.sparse
+
+from .._backends import Array, Backend, backend_holding, get_backend
+from .frames import read_frame
+from .table import Table
+
+_NOT_NUMBERS = {
+    "S": "text. Convert it to numbers, or encode it with OneHotEncoder",
+    "U": "text. Convert it to numbers, or encode it with OneHotEncoder",
+    "T": "text. Convert it to numbers, or encode it with OneHotEncoder",
+    "M": "dates. Convert them to numbers, such as days since a start",
+    "m": "durations. Convert them to numbers, such as seconds",
+    "V": "records. Pass a plain array, or a data frame",
+}
+
+
+def as_table(data: Any, label: str, *, columns: Sequence[str] | None = None) -> Table:
+    """Wrap `data` without copying it, if it is an array. Frames give the named `columns`."""
+    frame = None if isinstance(data, np.ndarray) else read_frame(data, label, columns)
+    values, home = _locate(data if frame is None else frame.values, label)
+    xp = home.xp
+    _check_real(values, xp, label)
+    if values.ndim not in (1, 2):
+        raise ValueError(f"{label} must have one or two dimensions, but has shape {values.shape}.")
+    flat = values.ndim == 1
+    if flat:
+        values = values[:, None]
+    if frame is None:
+        eps = np.full(values.shape[1], _eps(values.dtype, xp))
+        table = Table(label, values, home, eps, flat)
+    else:
+        table = Table(label, values, home, frame.eps, flat, frame.names, frame.index)
+    _check_not_masked(data, table)
+    return table
+
+
+def in_library_of(original: Any, result: Array) -> Array:
+    """Return `result` in the array library and on the device of `original`, where it has one."""
+    if isinstance(original, np.ndarray) or not _is_exchangeable(original):
+        return result
+    xp = array_api_compat.array_namespace(original)
+    if xp is array_api_compat.array_namespace(result):
+        return result
+    return xp.asarray(xp.from_dlpack(result), device=array_api_compat.device(original))
+
+
+def _is_exchangeable(data: Any) -> bool:
+    return array_api_compat.is_array_api_obj(data) and hasattr(data, "__dlpack__")
+
+
+def _locate(data: Any, label: str) -> tuple[Array, Backend]:
+    if scipy.sparse.issparse(data):
+        raise TypeError(f"{label} is sparse, but dense data is required. Pass {label}.toarray().")
+    if not isinstance(data, np.ndarray) and _is_exchangeable(data):
+        if (home := backend_holding(data)) is not None:
+            return data, home
+        data = np.from_dlpack(data, device="cpu")
+    try:
+        return np.asarray(data), get_backend("numpy")
+    except ValueError as error:
+        raise ValueError(f"{label} is not a table with rows of one length: {error}") from None
+
+
+def _check_real(values: Array, xp: Any, label: str) -> None:
+    if isinstance(values, np.ndarray) and values.dtype.kind in _NOT_NUMBERS:
+        raise ValueError(f"{label} holds {_NOT_NUMBERS[values.dtype.kind]}.")
+    if xp.isdtype(values.dtype, "complex floating"):
+        raise ValueError(
+            f"Complex data not supported: pass the real and imaginary parts of {label} as columns."
+        )
+
+
+def _eps(dtype: Any, xp: Any) -> float:
+    coarsest = np.finfo(np.float64).eps
+    if xp.isdtype(dtype, "real floating"):
+        coarsest = max(coarsest, xp.finfo(dtype).eps)
+    return float(coarsest)
+
+
+def _check_not_masked(data: Any, table: Table) -> None:
+    """`np.asarray` drops masks, those of a list's items too, and shows the values beneath."""
+    if isinstance(data, list | tuple) and any(isinstance(row, np.ma.MaskedArray) for row in data):
+        data = np.ma.asarray(data)
+    if isinstance(data, np.ma.MaskedArray) and data.mask.any():
+        row, column = divmod(int(np.argmax(data.mask)), table.n_columns)
+        raise ValueError(
+            f"{table.label} has a masked value in {table.describe_cell(row, column)}. "
+            "Drop those rows, or fill them with `.filled(value)`."
+        )

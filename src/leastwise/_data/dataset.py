@@ -1,0 +1,140 @@
+"""X, y and the weights together, and the checks on their values."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from numbers import Real
+from typing import Any
+
+import numpy as np
+
+from .._backends import Backend
+from .blocks import fold_blocks
+from .convert import as_table
+from .table import Table
+
+
+@dataclass(frozen=True, eq=False)
+class Dataset:
+    """Tables with the same rows. Their shapes are checked, but not yet their values.
+
+    Bad values show in the results of a pass, so `check_values` is needed only then.
+    """
+
+    X: Table
+    Y: Table
+    weights: Table | None
+
+    def __post_init__(self) -> None:
+        first, *others = self.tables
+        for table in self.tables:
+            check_not_empty(table)
+        for other in others:
+            if other.n_rows != first.n_rows:
+                raise ValueError(
+                    f"{first.label} has {first.n_rows} rows, but {other.label} has {other.n_rows}."
+                )
+        indexed = [table for table in self.tables if table.index is not None]
+        for other in indexed[1:]:
+            if not other.index.equals(indexed[0].index):
+                raise ValueError(
+                    f"The indexes of {indexed[0].label} and {other.label} differ, so their rows "
+                    "may not belong together. Align them with `.loc`, or pass `.to_numpy()` to "
+                    "pair rows by position."
+                )
+
+    @property
+    def tables(self) -> list[Table]:
+        return [table for table in (self.X, self.Y, self.weights) if table is not None]
+
+    @property
+    def n_rows(self) -> int:
+        return self.X.n_rows
+
+    @property
+    def n_columns(self) -> int:
+        return sum(table.n_columns for table in self.tables)
+
+    def check_values(self) -> None:
+        """Raise for the first NaN, infinity or negative weight."""
+        check_finite(self.X)
+        check_finite(self.Y)
+        if self.weights is not None:
+            check_finite(self.weights, least=0.0)
+
+    def heaviest_row(self) -> tuple[int, float]:
+        """The position and weight of the heaviest row. Raises if no row has any weight."""
+        if (weights := self.weights) is None:
+            return 0, 1.0
+        xp = weights.home.xp
+
+        def heaviest(rows: slice) -> tuple[float, int]:
+            block = weights.block(rows, weights.home)
+            return float(xp.max(block)), rows.start + int(xp.argmax(block))
+
+        weight, row = fold_blocks(heaviest, max, self.n_rows, weights.row_bytes, weights.home)
+        if not weight > 0:
+            self.check_values()
+            raise ValueError("Every sample_weight is zero. At least one must be positive.")
+        return row, weight
+
+
+def as_dataset(X: Any, y: Any, sample_weight: Any, columns: Sequence[str] | None = None) -> Dataset:
+    """The arguments of `fit` or `score`. A frame X gives the named `columns`."""
+    if y is None:
+        raise ValueError("This estimator requires y to be passed, but the target y is None.")
+    features = as_features(X, columns)
+    return Dataset(features, as_table(y, "y"), as_weights(sample_weight, features.n_rows))
+
+
+def as_features(X: Any, columns: Sequence[str] | None) -> Table:
+    table = as_table(X, "X", columns=columns)
+    if table.flat:
+        raise ValueError(
+            "X must have two dimensions, but has one. Reshape your data with X.reshape(-1, 1) "
+            "for a single feature, or X.reshape(1, -1) for a single row."
+        )
+    check_not_empty(table)
+    return table
+
+
+def as_weights(sample_weight: Any, n_rows: int) -> Table | None:
+    if sample_weight is None:
+        return None
+    if isinstance(sample_weight, Real):
+        sample_weight = np.broadcast_to(float(sample_weight), n_rows)
+    weights = as_table(sample_weight, "sample_weight")
+    if weights.n_columns != 1:
+        raise ValueError(f"sample_weight must be one number a row, not {weights.n_columns}.")
+    return weights
+
+
+def check_not_empty(table: Table) -> None:
+    for count, noun in ((table.n_rows, "sample"), (table.n_columns, "feature")):
+        if not count:
+            raise ValueError(
+                f"{table.label} has 0 {noun}(s) (shape={tuple(table.values.shape)}) "
+                "while a minimum of 1 is required."
+            )
+
+
+def check_finite(table: Table, least: float = -np.inf) -> None:
+    """Raise for the first value that is NaN, infinite or below `least`."""
+    home: Backend = table.home
+    xp = home.xp
+
+    def check(rows: slice) -> None:
+        block = table.block(rows, home)
+        good = xp.isfinite(block) if least == -np.inf else xp.isfinite(block) & (block >= least)
+        if xp.all(good):
+            return
+        row, column = divmod(int(np.argmin(home.to_numpy(good))), table.n_columns)
+        value, place = float(block[row, column]), table.describe_cell(rows.start + row, column)
+        if np.isfinite(value):
+            raise ValueError(f"{table.label} must not be negative, but is {value:g} in {place}.")
+        raise ValueError(
+            f"{table.label} contains {'NaN' if np.isnan(value) else 'infinity'}, first in {place} "
+            "(counting from 0). Drop such rows, or replace the values, for instance with "
+            "SimpleImputer."
+        )
+
+    fold_blocks(check, lambda *_: None, table.n_rows, table.row_bytes, home)

@@ -1,0 +1,92 @@
+"""A matrix of numbers, left where it lies and read a block at a time."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from .._backends import Array, Backend, Floats
+
+_MOST_LISTED = 12
+
+
+@dataclass(frozen=True, eq=False)
+class Table:
+    """One argument of a call: X, y or the weights."""
+
+    label: str
+    """The argument's name, for messages."""
+    values: Array
+    """Two-dimensional, of any real type and layout. Never written to."""
+    home: Backend
+    """The backend on which `values` lies."""
+    eps: Floats
+    """The relative precision in which each column was given."""
+    flat: bool
+    """Whether it was given as a vector."""
+    names: tuple[str, ...] | None = None
+    index: Any = None
+    """The row labels of a pandas object."""
+
+    @cached_property
+    def n_rows(self) -> int:
+        return int(self.values.shape[0])
+
+    @cached_property
+    def n_columns(self) -> int:
+        return int(self.values.shape[1])
+
+    @cached_property
+    def precision(self) -> type[np.floating[Any]]:
+        """The type that blocks are read in: float32 stays as it is, all else is float64."""
+        return np.float32 if self.values.dtype == self.home.xp.float32 else np.float64
+
+    @property
+    def row_bytes(self) -> int:
+        """The size of a row of a block."""
+        return self.n_columns * np.dtype(self.precision).itemsize
+
+    def block(self, rows: slice, backend: Backend) -> Array:
+        """These rows as floats on `backend`. The result may be a view, so do not write to it."""
+        return backend.receive(self._as_floats(self.values[rows, :]), self.home)
+
+    def host_rows(self, rows: slice | ArrayLike) -> Floats:
+        """A few rows, as NumPy float64. The result may be a view, so do not write to it."""
+        home = self.home
+        if isinstance(rows, slice):
+            picked = self.values[rows, :]
+        else:  # `take` would copy a whole array that is not contiguous
+            down, across = np.array(rows)[:, None], np.arange(self.n_columns)
+            with home.activate():
+                picked = self.values[home.asarray(down), home.asarray(across)]
+        return home.to_numpy(self._as_floats(picked)).astype(np.float64, copy=False)
+
+    def describe_cell(self, row: int, column: int) -> str:
+        """Where a value is, in words."""
+        if self.flat:
+            return f"row {row}"
+        return f"{list_columns([column], self.names)}, row {row}"
+
+    def _as_floats(self, block: Array) -> Array:
+        xp = self.home.xp
+        if self.precision is np.float32 or block.dtype == xp.float64:
+            return block
+        try:
+            with self.home.activate():
+                return xp.astype(block, xp.float64)
+        except (TypeError, ValueError, OverflowError) as error:
+            kind = TypeError if isinstance(error, TypeError) else ValueError
+            raise kind(f"{self.label} holds a value that is not a real number: {error}") from None
+
+
+def list_columns(columns: Sequence[int], names: Sequence[str] | None) -> str:
+    """Columns in words: by name if they have names, else by position."""
+    words = [str(j) if names is None else repr(names[j]) for j in columns[:_MOST_LISTED]]
+    if len(columns) > _MOST_LISTED:
+        words.append(f"{len(columns) - _MOST_LISTED} more")
+    if len(words) == 1:
+        return f"column {words[0]}"
+    return f"columns {', '.join(words[:-1])} and {words[-1]}"

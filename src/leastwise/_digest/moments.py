@@ -1,0 +1,104 @@
+"""The first read: sums and products of the shifted rows."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from .._backends import Array, Backend, Floats
+from .._data import Dataset, Table, add_up, fold_blocks
+from .shift import ShiftedBlock, ShiftedReader
+
+# A centre is poor if the mean lies so far off that under 1% of the squares is variance.
+_MOST_OFFSET_SHARE = 0.99
+
+
+class _Sums(NamedTuple):
+    n_rows: Array
+    xx: Array
+    zx: Array
+    z: Array
+    zz: Array
+
+
+class Moments(NamedTuple):
+    """The normal equations of `A = [1, X]` and Y, both shifted and weighted, in float64."""
+
+    n_rows: int
+    gram: Array
+    """AᵀA."""
+    cross: Array
+    """AᵀY."""
+    y_squares: Array
+    """The diagonal of YᵀY."""
+
+
+def read_moments(reader: ShiftedReader) -> Moments:
+    backend, xp = reader.backend, reader.backend.xp
+
+    def sums(block: ShiftedBlock) -> _Sums:
+        X, Z, n_rows = block
+        return _Sums(
+            n_rows,
+            backend.gram(X),
+            backend.cross(Z, X),
+            backend.dots(Z[:, :1], Z),
+            backend.dots(Z, Z),
+        )
+
+    # Each block's p × p result has to be added up, which only enough rows make negligible.
+    total = reader.fold(sums, add_up, least_rows=min(4 * reader.data.X.n_columns, 4096))
+    # ZᵀA, whose first row is also the first row and column of AᵀA.
+    za = xp.concat([total.z[:, None], total.zx], axis=1)
+    gram = xp.concat([za[:1, :], xp.concat([za[:1, 1:].mT, total.xx], axis=1)])
+    return Moments(int(total.n_rows), gram, za[1:, :].mT, total.zz[1:])
+
+
+def are_sound(moments: Moments, reader: ShiftedReader) -> bool:
+    """Whether the shift suited the data: nothing overflowed, underflowed or was far off centre.
+
+    Any NaN, infinity or negative weight also shows here, in a sum of squares.
+    """
+    data, shift, backend, xp = reader.data, reader.shift, reader.backend, reader.backend.xp
+    squares = xp.concat([xp.linalg.diagonal(moments.gram), moments.y_squares])
+    sums = xp.concat([moments.gram[0, :], moments.cross[0, :]])
+    squares, sums = backend.to_numpy(xp.stack([squares, sums]))
+    weight, squares, sums = squares[0], squares[1:], sums[1:]
+
+    limits = np.finfo(shift.precision)
+    smallest = data.n_rows * float(limits.tiny) / float(limits.eps) ** 2
+    if not (smallest < weight < 1e300 and np.all(squares < 1e300)):
+        return False
+    if np.any(sums * (sums / weight) > _MOST_OFFSET_SHARE * squares):
+        return False
+    vanished = squares < smallest
+    if not vanished.any():
+        return True
+    if squares[vanished].any():
+        return False
+    # A zero means a constant column, unless the least step from its centre would vanish too.
+    centre = np.concat([shift.x_centre, shift.y_centre])
+    doubtful = vanished & (weight * (centre * float(limits.eps)) ** 2 < smallest)
+    n_features = data.X.n_columns
+    return _is_constant(
+        data, data.X, shift.x_centre, doubtful[:n_features], backend
+    ) and _is_constant(data, data.Y, shift.y_centre, doubtful[n_features:], backend)
+
+
+def _is_constant(
+    data: Dataset, table: Table, centre: Floats, which: Array, backend: Backend
+) -> bool:
+    """Whether the marked columns equal their centres in every row of positive weight."""
+    if not which.any():
+        return True
+    xp = backend.xp
+    columns = np.flatnonzero(which)
+    first, stop = int(columns[0]), int(columns[-1]) + 1
+    picked, expected = backend.asarray(columns - first), backend.asarray(centre[columns])
+
+    def varies(rows: slice) -> Array:
+        differs = xp.take(table.block(rows, backend)[:, first:stop], picked, axis=1) != expected
+        if data.weights is not None:
+            differs &= data.weights.block(rows, backend) > 0
+        return xp.any(differs)
+
+    return not fold_blocks(varies, xp.logical_or, table.n_rows, table.row_bytes, backend)

@@ -1,0 +1,7 @@
+"""Estimators in the style of scikit-learn. They hold no mathematics."""
+
+from .diagnostics import RankWarning
+from .gradient_descent import GDRegressor
+from .linear_regression import LinearRegression
+
+__all__ = ["GDRegressor", "LinearRegression", "RankWarning"]

@@ -1,0 +1,41 @@
+"""`X @ coef + intercept`, in one read of X that also checks it."""
+
+import numpy as np
+
+from .._backends import Array, Backend, Floats
+from .._data import Table, check_finite, fold_blocks
+
+
+def predict_rows(X: Table, coef: Floats, intercept: Floats, backend: Backend) -> Array:
+    """Predictions of shape (n, k), where X lies and in its float type."""
+    home, xp = X.home, backend.xp
+    with home.activate():
+        dtype = home.xp.float32 if X.precision is np.float32 else home.xp.float64
+        result = home.xp.empty((X.n_rows, coef.shape[1]), dtype=dtype, device=home.device)
+    precision = X.precision if _survives(coef, intercept, X.precision) else np.float64
+    matrix, constant = (backend.asarray(part.astype(precision)) for part in (coef, intercept))
+
+    def predict(rows: slice) -> Array:
+        block = backend.multiply(X.block(rows, backend), matrix)
+        block += constant
+        block = xp.astype(
+            block, xp.float32 if X.precision is np.float32 else xp.float64, copy=False
+        )
+        with home.activate():
+            result[rows, :] = home.receive(block, backend)
+        # NaN and infinity carry through any coefficient, 0 too.
+        return xp.all(xp.isfinite(block))
+
+    if not fold_blocks(
+        predict, xp.logical_and, X.n_rows, X.row_bytes + 8 * len(intercept), backend
+    ):
+        check_finite(X)
+        raise ValueError(f"The predictions are too large for {X.precision.__name__}.")
+    return result
+
+
+def _survives(coef: Floats, intercept: Floats, precision: type) -> bool:
+    """Whether the model is within the range of that float type."""
+    limits: np.finfo[np.float64] = np.finfo(precision)
+    sizes = np.abs(np.vstack([coef, intercept]))
+    return bool(np.all((sizes == 0) | ((float(limits.tiny) < sizes) & (sizes < float(limits.max)))))
