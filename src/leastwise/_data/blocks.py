@@ -1,5 +1,6 @@
 """The one walk over the rows: work on each block, and merge the results."""
 
+import math
 from collections.abc import Callable
 from functools import reduce
 from typing import Any, TypeVar
@@ -12,7 +13,7 @@ Sums = TypeVar("Sums", bound=tuple[Any, ...])
 # Blocks are whole multiples of the tiles in which backends multiply.
 _SHORT_TILE, _LONG_TILE = 256, 4096
 # Blocks are grouped into tasks: enough to keep threads level, and short enough to interrupt.
-_ENOUGH_TASKS, _MOST_BLOCKS_A_TASK = 16, 32
+_TASKS, _MOST_BLOCKS_A_TASK = 16, 32
 
 
 def fold_blocks(
@@ -33,15 +34,20 @@ def fold_blocks(
     if n_rows <= size:
         with backend.activate():
             return work(slice(0, n_rows))
-    task_rows = size * min(max(n_rows // size // _ENOUGH_TASKS, 1), _MOST_BLOCKS_A_TASK)
+    n_blocks = math.ceil(n_rows / size)
+    if n_blocks < _TASKS:  # a power of two shares out evenly
+        n_blocks = 1 << (n_blocks - 1).bit_length()
+        size = _whole_tiles(math.ceil(n_rows / n_blocks))
+    starts = range(0, n_rows, size)
+    n_tasks = min(_TASKS * math.ceil(len(starts) / _TASKS / _MOST_BLOCKS_A_TASK), len(starts))
 
-    def task(first: int) -> Result:
-        starts = range(first, min(first + task_rows, n_rows), size)
+    def task(number: int) -> Result:
+        mine = starts[number * len(starts) // n_tasks : (number + 1) * len(starts) // n_tasks]
         with backend.activate():
-            return reduce(merge, (work(slice(s, min(s + size, n_rows))) for s in starts))
+            return reduce(merge, (work(slice(s, min(s + size, n_rows))) for s in mine))
 
     with backend.activate():
-        return reduce(merge, backend.map(task, range(0, n_rows, task_rows), size * row_bytes))
+        return reduce(merge, backend.map(task, range(n_tasks), size * row_bytes))
 
 
 def add_up(first: Sums, second: Sums) -> Sums:
@@ -52,5 +58,5 @@ def add_up(first: Sums, second: Sums) -> Sums:
 def _whole_tiles(n_rows: int) -> int:
     for tile in (_LONG_TILE, _SHORT_TILE):
         if n_rows >= tile:
-            return tile * round(n_rows / tile)
+            return tile * math.ceil(n_rows / tile)
     return n_rows

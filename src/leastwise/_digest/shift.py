@@ -122,12 +122,15 @@ class ShiftedReader:
 def sampled_shift(data: Dataset) -> Shift:
     """Centre on the median of a few rows. Unlike a mean, that leaves a constant exactly 0."""
     rows = _sample_rows(data.n_rows, data.weights)
-    x_centre, y_centre = (
-        np.sort(table.host_rows(rows), axis=0)[len(rows) // 2].copy() for table in (data.X, data.Y)
-    )
     # With each row's neighbour, the sample shows runs of equal values too.
-    wider = np.sort(data.X.host_rows(np.union1d(rows, abs(rows - 1))), axis=0)
-    return Shift(x_centre, y_centre, data.X.precision, (wider[1:] == wider[:-1]).any(axis=0))
+    wider = np.union1d(rows, abs(rows - 1))
+    X, Y = data.X.host_rows(wider), data.Y.host_rows(rows)
+    x_centre, y_centre = (
+        np.sort(sample, axis=0)[len(rows) // 2].copy()
+        for sample in (X[wider.searchsorted(rows)], Y)
+    )
+    X = np.sort(X, axis=0)
+    return Shift(x_centre, y_centre, data.X.precision, (X[1:] == X[:-1]).any(axis=0))
 
 
 def surveyed_shift(data: Dataset, backend: Backend) -> Shift:

@@ -8,19 +8,17 @@ from .._data import Table, check_finite, fold_blocks
 
 def predict_rows(X: Table, coef: Floats, intercept: Floats, backend: Backend) -> Array:
     """Predictions of shape (n, k), where X lies and in its float type."""
-    home, xp = X.home, backend.xp
+    home, xp, single = X.home, backend.xp, X.precision is np.float32
     with home.activate():
-        dtype = home.xp.float32 if X.precision is np.float32 else home.xp.float64
+        dtype = home.xp.float32 if single else home.xp.float64
         result = home.xp.empty((X.n_rows, coef.shape[1]), dtype=dtype, device=home.device)
-    precision = X.precision if _survives(coef, intercept, X.precision) else np.float64
+    precision = np.float32 if single and _fits_float32(coef, intercept) else np.float64
     matrix, constant = (backend.asarray(part.astype(precision)) for part in (coef, intercept))
 
     def predict(rows: slice) -> Array:
         block = backend.multiply(X.block(rows, backend), matrix)
         block += constant
-        block = xp.astype(
-            block, xp.float32 if X.precision is np.float32 else xp.float64, copy=False
-        )
+        block = xp.astype(block, xp.float32 if single else xp.float64, copy=False)
         with home.activate():
             result[rows, :] = home.receive(block, backend)
         # NaN and infinity carry through any coefficient, 0 too.
@@ -34,8 +32,7 @@ def predict_rows(X: Table, coef: Floats, intercept: Floats, backend: Backend) ->
     return result
 
 
-def _survives(coef: Floats, intercept: Floats, precision: type) -> bool:
-    """Whether the model is within the range of that float type."""
-    limits: np.finfo[np.float64] = np.finfo(precision)
-    sizes = np.abs(np.vstack([coef, intercept]))
-    return bool(np.all((sizes == 0) | ((float(limits.tiny) < sizes) & (sizes < float(limits.max)))))
+def _fits_float32(coef: Floats, intercept: Floats) -> bool:
+    limits = np.finfo(np.float32)
+    sizes = np.abs(np.concat([coef, intercept], axis=None))
+    return bool(((sizes == 0) | ((limits.tiny < sizes) & (sizes < limits.max))).all())
