@@ -1,0 +1,105 @@
+"""One fixture, `on`, runs each test on every backend that this machine has."""
+
+import os
+from dataclasses import dataclass
+from pathlib import Path
+
+import array_api_strict
+import numpy as np
+import pytest
+from hypothesis import HealthCheck, settings
+
+import leastwise as lw
+from leastwise._backends import numpy_backend
+from leastwise._digest import build
+
+settings.register_profile(
+    "seeded",
+    derandomize=True,
+    database=None,
+    deadline=None,
+    max_examples=int(os.environ.get("LEASTWISE_EXAMPLES", "30")),
+    suppress_health_check=[HealthCheck.function_scoped_fixture, HealthCheck.too_slow],
+)
+settings.load_profile("seeded")
+
+SMALL_BLOCK_BYTES = 2**16
+
+
+def strict_backend():
+    """Refuses all that is not in the standard, and any mixing of host and device."""
+    device = array_api_strict.Device("device1")
+    return lw.Backend("strict", array_api_strict, device, block_bytes=SMALL_BLOCK_BYTES)
+
+
+lw.register_backend("strict", strict_backend)
+
+
+@dataclass
+class Platform:
+    backend: lw.Backend
+
+    @property
+    def name(self):
+        return self.backend.name
+
+    def put(self, values):
+        """`values` on this backend's device."""
+        return None if values is None else self.backend.asarray(np.asarray(values))
+
+    def get(self, array):
+        assert self.backend.owns(array)
+        return self.backend.to_numpy(array)
+
+    def fit(self, X, y, weights=None, kind=lw.LinearRegression, **parameters):
+        """Fit to data on the device, which the default backend must follow."""
+        model = kind(**parameters).fit(self.put(X), self.put(y), self.put(weights))
+        assert model.backend_ == self.name
+        return model
+
+    def predict(self, model, X):
+        return self.get(model.predict(self.put(X)))
+
+    def score(self, model, X, y, weights=None):
+        return model.score(self.put(X), self.put(y), self.put(weights))
+
+
+@pytest.fixture(params=["defaults", *lw.available_backends()])
+def on(request, monkeypatch):
+    """The backend under test.
+
+    Small data would skip the pass, so it is sent through it, in small blocks, on every
+    backend. "defaults" is NumPy just as users get it.
+    """
+    if request.param == "defaults":
+        return Platform(lw.get_backend("numpy"))
+    monkeypatch.setattr(build, "_FEW_VALUES", 0)
+    monkeypatch.setattr(numpy_backend, "_BLOCK_BYTES", SMALL_BLOCK_BYTES)
+    return Platform(lw.get_backend(request.param))
+
+
+@pytest.fixture(params=[lw.LinearRegression, lw.GDRegressor], ids=lambda kind: kind.__name__)
+def kind(request):
+    """Each unpenalised estimator."""
+    return request.param
+
+
+@pytest.fixture
+def rng():
+    return np.random.default_rng(0)
+
+
+@pytest.fixture(scope="session")
+def reference_data():
+    """The folder of public data sets, which are not part of the project."""
+    folder = Path(os.environ.get("LEASTWISE_DATA", Path(__file__).parents[2] / "shared/data"))
+    if not (folder / "nist").is_dir():
+        pytest.skip("set LEASTWISE_DATA to the reference data (see docs/development.md)")
+    return folder
+
+
+@pytest.fixture(scope="session")
+def king_county(reference_data):
+    import pandas as pd
+
+    return pd.read_csv(reference_data / "kc_house_data.csv")

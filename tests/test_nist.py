@@ -1,0 +1,36 @@
+"""NIST's certified linear regressions."""
+
+import numpy as np
+import pytest
+
+import leastwise as lw
+from benchmarks.nist import correct_digits, load
+
+LEAST_DIGITS = {
+    "Norris": 11,
+    "Pontius": 11,
+    "NoInt1": 14,
+    "NoInt2": 14,
+    "Filip": 6.5,
+    "Longley": 11,
+    "Wampler1": 8.5,
+    "Wampler2": 11.5,
+    "Wampler3": 8.5,
+    "Wampler4": 7,
+    "Wampler5": 5,
+}
+
+
+@pytest.mark.parametrize("name", LEAST_DIGITS)
+def test_correct_digits(on, reference_data, name):
+    X, y, certified = load(reference_data, name)
+    model = on.fit(X, y, fit_intercept=certified["intercept"])
+    found = np.r_[model.intercept_, model.coef_]
+    assert correct_digits(found, certified) >= LEAST_DIGITS[name]
+    assert model.rank_ == X.shape[1]
+
+
+def test_gradient_descent_on_raw_longley(on, reference_data):
+    X, y, certified = load(reference_data, "Longley")
+    model = on.fit(X, y, kind=lw.GDRegressor)
+    np.testing.assert_allclose(on.score(model, X, y), float(certified["r2"]), rtol=1e-11)
