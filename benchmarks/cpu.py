@@ -1,0 +1,161 @@
+"""Speed and memory on the CPU: `python -m benchmarks.cpu [table ...]`."""
+
+import argparse
+import itertools
+import tracemalloc
+import warnings
+from functools import partial
+from importlib.metadata import version
+
+import numpy as np
+from sklearn.linear_model import LinearRegression, Ridge
+from threadpoolctl import threadpool_info
+
+import leastwise as lw
+
+from .harness import check, correlated, error, ms, print_table, race, shape_label, times
+
+PEERS = {"Ridge": partial(Ridge, 1e-9), "LinearRegression": LinearRegression}
+try:
+    import sklearnex.linear_model
+except ImportError:
+    print("scikit-learn-intelex is not installed, so the fastest peer is missing.")
+else:
+    PEERS = {"intelex": sklearnex.linear_model.LinearRegression} | PEERS
+
+TALL = [(5_000_000, 10), (2_000_000, 32), (1_000_000, 100)]
+
+
+def problems(shapes):
+    for shape, dtype in itertools.product(shapes, ["float64", "float32"]):
+        yield {"Shape": shape_label(*shape), "Type": dtype}, *correlated(*shape, dtype)
+
+
+def coef_of(make, *arguments):
+    return lambda: make().fit(*arguments).coef_
+
+
+def reference(X, y, weights=None):
+    """Centred normal equations in float64, which are safe on this well-conditioned data."""
+    return Ridge(1e-12).fit(X.astype(float), y.astype(float), weights).coef_
+
+
+def fit():
+    """`fit`, in ms"""
+    shapes = [(100, 3), (20_000, 18), (10_000_000, 3), *TALL, (400_000, 200), (100_000, 1000)]
+    for row, X, y in problems(shapes):
+        ones = np.ones(X.size // 100, X.dtype)
+        limits = {
+            "Read X": partial(np.dot, X.reshape(100, -1), ones),
+            "XᵀX": partial(np.dot, X.T, X),
+        }
+        makers = {"leastwise": lw.LinearRegression} | PEERS
+        best, answers = race(limits | {name: coef_of(make, X, y) for name, make in makers.items()})
+        expected = reference(X, y)
+        check(answers["leastwise"], expected, X.dtype)
+        fastest = min(PEERS, key=best.get)
+        yield (
+            row
+            | {name: ms(seconds) for name, seconds in best.items()}
+            | {
+                "Gain on the fastest": times(best[fastest] / best["leastwise"]),
+                "Gain on LinearRegression": times(best["LinearRegression"] / best["leastwise"]),
+                "Our error": f"{error(answers['leastwise'], expected):.0e}",
+                "The fastest's error": f"{error(answers[fastest], expected):.0e}",
+            }
+        )
+
+
+def variants():
+    """Other inputs, as multiples of the time for plain C order"""
+    for row, X, y in problems(TALL):
+        weights = np.random.default_rng(1).uniform(0.5, 2, len(X)).astype(X.dtype)
+        collinear = X.copy()
+        collinear[:, -1] = X[:, 0]
+        inputs = {
+            "plain": (X, y),
+            "Fortran order": (np.asfortranarray(X), y),
+            "Weights": (X, y, weights),
+            "One collinear column": (collinear, y),
+        }
+        with warnings.catch_warnings(action="ignore", category=lw.RankWarning):
+            best, answers = race(
+                {k: coef_of(lw.LinearRegression, *v) for k, v in inputs.items()}, 9
+            )
+        check(answers["Fortran order"], answers["plain"], X.dtype)
+        check(answers["Weights"], reference(X, y, weights), X.dtype)
+        check(answers["One collinear column"][1:-1], reference(X[:, :-1], y)[1:], X.dtype)
+        plain = best.pop("plain")
+        yield row | {name: times(seconds / plain) for name, seconds in best.items()}
+
+
+def descent_over_rows(X, y, rate, steps):
+    coef, intercept = np.zeros(X.shape[1], X.dtype), X.dtype.type(0)
+    path = [coef]
+    for _ in range(steps):
+        residual = X @ coef + intercept - y
+        coef = coef - rate / len(X) * (residual @ X)
+        intercept = intercept - rate * residual.mean()
+        path.append(coef)
+    return np.array(path)
+
+
+def descent():
+    """700 plain gradient steps, in ms"""
+    for row, X, y in problems([(500_000, 100)]):
+        rate = 1 / float(np.mean(X[:1000] ** 2) * X.shape[1])
+        plain = {"accelerate": False, "standardize": False, "tol": 0}
+        model = lw.GDRegressor(learning_rate=rate, max_iter=700, **plain)
+        best, answers = race(
+            {
+                "leastwise": lambda model=model, X=X, y=y: model.fit(X, y).history_.coef,
+                "NumPy loop": partial(descent_over_rows, X, y, rate, 700),
+            }
+        )
+        check(answers["leastwise"], answers["NumPy loop"], X.dtype)
+        yield row | gain(best, "NumPy loop")
+
+
+def predict():
+    """`predict`, with X checked for NaN and infinity, in ms"""
+    for row, X, y in problems([(100, 3), *TALL]):
+        models = {"leastwise": lw.LinearRegression(), "scikit-learn": LinearRegression()}
+        calls = {
+            k: partial(model.fit(X[:9999], y[:9999]).predict, X) for k, model in models.items()
+        }
+        best, answers = race(calls, 9)
+        check(answers["leastwise"], answers["scikit-learn"], X.dtype)
+        yield row | gain(best, "scikit-learn")
+
+
+def gain(best, peer):
+    cells = {name: ms(seconds) for name, seconds in best.items()}
+    return cells | {"Gain": times(best[peer] / best["leastwise"])}
+
+
+def memory():
+    """Peak memory of `fit` beyond the input"""
+    for row, X, y in problems([(500_000, 10), (20_000_000, 10), (100_000, 200), (1_000_000, 200)]):
+        tracemalloc.start()
+        lw.LinearRegression().fit(X, y)
+        peak = tracemalloc.get_traced_memory()[1]
+        tracemalloc.stop()
+        yield row | {"MB": f"{peak / 1e6:.0f}"}
+
+
+TABLES = {table.__name__: table for table in (fit, variants, descent, predict, memory)}
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("tables", nargs="*", help=f"any of {', '.join(TABLES)}; by default all")
+    names = parser.parse_args().tables or TABLES
+    blas = next((pool for pool in threadpool_info() if pool["user_api"] == "blas"), {})
+    print(*(f"{name} {version(name)}" for name in ("numpy", "scikit-learn")), sep=", ")
+    print(*(f"{key}: {blas.get(key)}" for key in ("internal_api", "architecture", "num_threads")))
+    for name in names:
+        print_table(TABLES[name].__doc__, TABLES[name]())
+
+
+if __name__ == "__main__":
+    main()
