@@ -1,8 +1,8 @@
-"""`nox` runs the tests, lint and types. `nox -s benchmark` prints the speed tables."""
+"""`nox` runs every check. `nox -s benchmark` prints the speed tables."""
 
 import nox
 
-nox.options.sessions = ["tests", "lint", "types"]
+nox.options.sessions = ["tests", "lint", "types", "cupy_wheel"]
 nox.options.default_venv_backend = "venv"
 nox.options.reuse_venv = "yes"
 
@@ -25,6 +25,13 @@ def lint(session):
 def types(session):
     session.install("-e", ".[lint]")
     session.run("mypy", "src")
+
+
+@nox.session
+def cupy_wheel(session):
+    """Check our CuPy calls against the real wheel, which imports without a driver."""
+    session.install("-e", ".[test]", "cupy-cuda13x", "cuda-toolkit[cublas]==13.*")
+    session.run("pytest", "tests/test_cupy_wheel.py")
 
 
 @nox.session

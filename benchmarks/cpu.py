@@ -13,7 +13,17 @@ from threadpoolctl import threadpool_info
 
 import leastwise as lw
 
-from .harness import check, correlated, error, ms, print_table, race, shape_label, times
+from .harness import (
+    check,
+    correlated,
+    descent_over_rows,
+    error,
+    ms,
+    print_table,
+    race,
+    shape_label,
+    times,
+)
 
 PEERS = {"Ridge": partial(Ridge, 1e-9), "LinearRegression": LinearRegression}
 try:
@@ -89,17 +99,6 @@ def variants():
         yield row | {name: times(seconds / plain) for name, seconds in best.items()}
 
 
-def descent_over_rows(X, y, rate, steps):
-    coef, intercept = np.zeros(X.shape[1], X.dtype), X.dtype.type(0)
-    path = [coef]
-    for _ in range(steps):
-        residual = X @ coef + intercept - y
-        coef = coef - rate / len(X) * (residual @ X)
-        intercept = intercept - rate * residual.mean()
-        path.append(coef)
-    return np.array(path)
-
-
 def descent():
     """700 plain gradient steps, in ms"""
     for row, X, y in problems([(500_000, 100)]):
@@ -109,7 +108,7 @@ def descent():
         best, answers = race(
             {
                 "leastwise": lambda model=model, X=X, y=y: model.fit(X, y).history_.coef,
-                "NumPy loop": partial(descent_over_rows, X, y, rate, 700),
+                "NumPy loop": partial(descent_over_rows, np, X, y, rate, 700),
             }
         )
         check(answers["leastwise"], answers["NumPy loop"], X.dtype)

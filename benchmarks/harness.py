@@ -16,6 +16,18 @@ def correlated(n_rows, n_features, dtype="float64", seed=0):
     return X.astype(dtype, copy=False), y.astype(dtype, copy=False)
 
 
+def descent_over_rows(xp, X, y, rate, steps):
+    """The textbook loop, and its coefficients after each step."""
+    coef, intercept = xp.zeros(X.shape[1], X.dtype), 0.0
+    path = [coef]
+    for _ in range(steps):
+        residual = X @ coef + intercept - y
+        coef = coef - rate / len(X) * (residual @ X)
+        intercept = intercept - rate * residual.mean()
+        path.append(coef)
+    return xp.stack(path)
+
+
 def race(contenders, rounds=5, pause=0.15, budget=2.0):
     """Each contender's best time in seconds, and its answer.
 

@@ -10,7 +10,7 @@ import pytest
 from hypothesis import HealthCheck, settings
 
 import leastwise as lw
-from leastwise._backends import numpy_backend
+from leastwise._backends import cupy_backend, numpy_backend
 from leastwise._digest import build
 
 settings.register_profile(
@@ -29,10 +29,31 @@ SMALL_BLOCK_BYTES = 2**16
 def strict_backend():
     """Refuses all that is not in the standard, and any mixing of host and device."""
     device = array_api_strict.Device("device1")
-    return lw.Backend("strict", array_api_strict, device, block_bytes=SMALL_BLOCK_BYTES)
+    backend = lw.Backend("strict", array_api_strict, device)
+    backend.block_bytes = SMALL_BLOCK_BYTES
+    backend.most_unshifted_loss = cupy_backend.CuPyBackend.most_unshifted_loss
+    return backend
 
 
 lw.register_backend("strict", strict_backend)
+
+
+def pytest_addoption(parser):
+    parser.addoption("--backend", help="run only this backend's tests, and fail if it cannot run")
+
+
+def pytest_configure(config):
+    if name := config.getoption("backend"):
+        try:
+            lw.get_backend(name)
+        except lw.BackendUnavailableError as cause:
+            raise pytest.UsageError(f"backend {name!r} cannot run here: {cause}") from None
+
+
+def pytest_collection_modifyitems(config, items):
+    if name := config.getoption("backend"):
+        with_parameters = (item for item in items if hasattr(item, "callspec"))
+        items[:] = [item for item in with_parameters if item.callspec.params.get("on") == name]
 
 
 @dataclass
@@ -75,6 +96,7 @@ def on(request, monkeypatch):
         return Platform(lw.get_backend("numpy"))
     monkeypatch.setattr(build, "_FEW_VALUES", 0)
     monkeypatch.setattr(numpy_backend, "_BLOCK_BYTES", SMALL_BLOCK_BYTES)
+    monkeypatch.setattr(cupy_backend, "_BLOCK_BYTES", 4 * SMALL_BLOCK_BYTES)
     return Platform(lw.get_backend(request.param))
 
 

@@ -40,7 +40,7 @@ def test_cupy_is_imported_only_when_asked_for(tmp_path):
 @pytest.mark.parametrize("name", ["cupy", "cupy:1"])
 def test_falls_back_with_one_warning(kind, rng, name):
     X, y = correlated(rng)
-    with pytest.warns(lw.BackendFallbackWarning, match="cannot be imported.*pip install") as caught:
+    with pytest.warns(lw.BackendFallbackWarning, match="not installed.*pip install") as caught:
         model = kind(backend=name).fit(X, y)
     assert (len(caught), caught[0].filename, model.backend_) == (1, __file__, "numpy")
     assert pickle.loads(pickle.dumps(model)).score(X, y) == kind().fit(X, y).score(X, y)
@@ -48,7 +48,7 @@ def test_falls_back_with_one_warning(kind, rng, name):
 
 @pytest.mark.usefixtures("_no_cupy")
 def test_get_backend_does_not_fall_back():
-    with pytest.raises(lw.BackendUnavailableError, match="CuPy cannot be imported"):
+    with pytest.raises(lw.BackendUnavailableError, match="CuPy is not installed"):
         lw.get_backend("cupy")
     assert lw.available_backends() == ["numpy", "strict"]
 

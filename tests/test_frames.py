@@ -1,13 +1,13 @@
 """Numeric data frames."""
 
 import numpy as np
-import pandas as pd
-import polars as pl
 import pytest
 from numpy.testing import assert_allclose
 from problems import assert_fits, correlated
 
 import leastwise as lw
+
+pd, pl = pytest.importorskip("pandas"), pytest.importorskip("polars")
 
 
 @pytest.fixture(params=[pd.DataFrame, pl.DataFrame], ids=["pandas", "polars"])

@@ -1,7 +1,6 @@
 """Textbook workflows and real data, with known answers."""
 
 import numpy as np
-import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
 from sklearn.datasets import load_diabetes
@@ -76,7 +75,7 @@ def test_house_prices_in_float32(on, kind, king_county):
 
 
 def test_house_prices_with_the_date_in_seconds(on, kind, king_county):
-    seconds = (pd.to_datetime(king_county["date"]) - pd.Timestamp(0)).dt.total_seconds()
+    seconds = king_county["date"].astype("datetime64[s]").astype("int64")
     X, y = king_county.assign(date=seconds).drop(columns=["id", "price"]), king_county["price"]
     with pytest.warns(lw.RankWarning):
         model = on.fit(X, y, kind=kind)

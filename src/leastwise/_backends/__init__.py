@@ -3,8 +3,9 @@
 from .base import Array, Backend, BackendUnavailableError, Floats
 from .registry import (
     BackendFallbackWarning,
+    adopt,
     available_backends,
-    backend_holding,
+    backend_names,
     choose_backend,
     get_backend,
     register_backend,
@@ -16,8 +17,9 @@ __all__ = [
     "BackendFallbackWarning",
     "BackendUnavailableError",
     "Floats",
+    "adopt",
     "available_backends",
-    "backend_holding",
+    "backend_names",
     "choose_backend",
     "get_backend",
     "register_backend",

@@ -1,7 +1,9 @@
 """What a backend is, with a portable version of every operation."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Generator, Iterator, Sequence
 from contextlib import contextmanager
+from functools import cached_property
+from threading import Event
 from typing import Any, TypeAlias, TypeVar
 
 import array_api_compat
@@ -16,7 +18,7 @@ Floats: TypeAlias = NDArray[np.float64]
 Result = TypeVar("Result")
 
 # Rounding grows with the length of a sum, so a product covers one tile of rows and the tiles
-# are added in float64. Wide results get long tiles, to keep that addition cheap.
+# are added in float64.
 SHORTEST_TILE = 256
 LONGEST_TILE = 4096
 
@@ -39,18 +41,33 @@ class Backend:
         The namespace, as `array_api_compat.array_namespace` returns it.
     device : object
         The device that arrays are made on.
-    block_bytes : int, default=2 MiB
+
+    Attributes
+    ----------
+    block_bytes : int
         About how much of the data is worked on at a time.
+    most_unshifted_loss : float
+        Data whose 1 + (mean / sd)² is under this may be multiplied where it lies, without
+        being shifted first. That saves memory traffic, and magnifies rounding by this factor.
     """
 
-    def __init__(self, name: str, xp: Any, device: Any, *, block_bytes: int = 2**21) -> None:
+    most_unshifted_loss = 0.0
+
+    def __init__(self, name: str, xp: Any, device: Any) -> None:
         self.name = name
         self.xp = xp
         self.device = device
-        self.block_bytes = block_bytes
 
     def __repr__(self) -> str:
-        return f"<Backend {self.name!r} on {self.device}>"
+        return f"<Backend {self.name!r} on {self.describe()}>"
+
+    @cached_property
+    def block_bytes(self) -> int:
+        return 2**21
+
+    def describe(self) -> str:
+        """The hardware, in words."""
+        return str(self.device)
 
     def owns(self, array: Array) -> bool:
         """Whether `array` is of this namespace and on this device."""
@@ -67,9 +84,9 @@ class Backend:
         """Bring an array to the host. The result may share its memory."""
         return np.from_dlpack(array, device="cpu")
 
-    def receive(self, array: Array, source: "Backend") -> Array:
-        """An array of the backend `source`, on this one."""
-        return array if source.name == self.name else self.asarray(source.to_numpy(array))
+    def upload(self, host: NDArray[Any], lane: str) -> Array:
+        """As `asarray`, for one of a stream of blocks. The lane's next block may overwrite it."""
+        return self.asarray(host)
 
     @contextmanager
     def activate(self, order: int = 0) -> Iterator[None]:
@@ -79,10 +96,13 @@ class Backend:
             yield
 
     def map(
-        self, task: Callable[[int], Result], items: Sequence[int], bytes_each: int
-    ) -> Iterator[Result]:
-        """Run independent tasks, each on `bytes_each` of data at a time, and yield in order."""
-        return map(task, items)
+        self, task: Callable[[int], Result], items: Sequence[int], bytes_each: int, stop: Event
+    ) -> Generator[Result, None, None]:
+        """Run independent tasks, each on `bytes_each` of data at a time, and yield in order.
+
+        A backend with threads sets `stop` when it leaves, to end any tasks that still run.
+        """
+        yield from map(task, items)
 
     def shift(self, block: Array, centre: Array, out: Array) -> None:
         """Write `block − centre` to `out`, rounding to its type only after subtracting."""
@@ -102,23 +122,37 @@ class Backend:
 
     def cross(self, left: Array, right: Array) -> Array:
         """`leftᵀ @ right` in float64, multiplied in the operands' own type."""
-        xp = self.xp
-        n_rows, width = left.shape
-        tile = min(LONGEST_TILE, SHORTEST_TILE << (width // 4).bit_length())
-        if n_rows <= tile:
-            return xp.astype(left.mT @ right, xp.float64, copy=False)
+        n_rows, tile = left.shape[0], self.tile_rows(left.shape[1])
+        if n_rows <= tile or not left.shape[1]:
+            return self.xp.astype(left.mT @ right, self.xp.float64, copy=False)
         whole = n_rows - n_rows % tile
-        left_tiles = xp.reshape(left[:whole, :], (whole // tile, tile, width))
-        right_tiles = xp.reshape(right[:whole, :], (whole // tile, tile, right.shape[1]))
-        total = xp.sum(left_tiles.mT @ right_tiles, axis=0, dtype=xp.float64)
-        if whole < n_rows:
-            total += self.cross(left[whole:, :], right[whole:, :])
-        return total
+        if whole == n_rows:
+            return self.sum_of_tiles(left, right, tile)
+        total = self.sum_of_tiles(left[:whole, :], right[:whole, :], tile)
+        return total + self.cross(left[whole:, :], right[whole:, :])
+
+    def sum_of_tiles(self, left: Array, right: Array, tile: int) -> Array:
+        """As `cross`, for a whole number of tiles."""
+        xp, n_tiles = self.xp, left.shape[0] // tile
+        left_tiles = xp.reshape(left, (n_tiles, tile, left.shape[1]))
+        right_tiles = xp.reshape(right, (n_tiles, tile, right.shape[1]))
+        return xp.sum(left_tiles.mT @ right_tiles, axis=0, dtype=xp.float64)
+
+    def tile_rows(self, width: int) -> int:
+        """Wide results get long tiles, to keep adding them up cheap."""
+        return min(LONGEST_TILE, SHORTEST_TILE << (width // 4).bit_length())
+
+    def longest_sum(self, width: int) -> int:
+        """The most terms that `gram` adds one after another. A CPU's BLAS splits tiles further."""
+        return SHORTEST_TILE
 
     def dots(self, left: Array, right: Array) -> Array:
-        """The dot product of each pair of columns, in float64. A single column broadcasts."""
-        products = left * right
-        return self.cross(self.xp.ones_like(products[:, :1]), products)[0, :]
+        """The dot product of each pair of columns, in float64. A single left one serves all."""
+        if left.shape[1] == 1:
+            return self.cross(left, right)[0, :]
+        if left.shape[1] <= 8:
+            return self.xp.linalg.diagonal(self.cross(left, right))
+        return self.dots(self.xp.ones_like(left[:, :1]), left * right)
 
     def cholesky(self, matrix: Array) -> Array | None:
         """The lower Cholesky factor, or None if `matrix` is not positive definite."""

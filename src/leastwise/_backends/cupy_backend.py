@@ -1,30 +1,61 @@
 """The CuPy backend. Importing this module does not import CuPy."""
 
+from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import contextmanager
-from functools import cache
+from functools import cache, cached_property
 from typing import Any
 
 from numpy.typing import NDArray
 
 from .base import Array, Backend, BackendUnavailableError
+from .cuda_products import tile_products
+from .cuda_upload import Uploader
 
 _INSTALL = 'run `pip install "cupy-cuda13x[ctk]"` (or cupy-cuda12x, to match the driver)'
+# Large enough to hide the cost of launching kernels. Pinned memory comes in powers of two,
+# so it is a little under one.
+_BLOCK_BYTES = 240 * 2**20
+# Two blocks being uploaded, one shifted, the products of its tiles, and as much to spare.
+_BLOCKS_IN_FREE_MEMORY = 8
 
 
 class CuPyBackend(Backend):
-    """Computes on one CUDA device."""
+    """Computes on one CUDA device. An instance serves one call, and holds its upload buffers."""
+
+    # A shift moves X through memory twice more, which doubles the time of a narrow fit.
+    most_unshifted_loss = 100.0
 
     def __init__(self, index: int) -> None:
         import array_api_compat.cupy
         import cupy
 
-        name = f"cupy:{index}" if index else "cupy"
-        super().__init__(name, array_api_compat.cupy, cupy.cuda.Device(index), block_bytes=2**28)
+        super().__init__(
+            f"cupy:{index}" if index else "cupy", array_api_compat.cupy, cupy.cuda.Device(index)
+        )
+        self._uploaders: defaultdict[str, Uploader] = defaultdict(Uploader)
+
+    @cached_property
+    def block_bytes(self) -> int:
+        import cupy
+
+        with self.activate():
+            free = cupy.cuda.runtime.memGetInfo()[0] + cupy.get_default_memory_pool().free_bytes()
+        return min(_BLOCK_BYTES, int(free) // _BLOCKS_IN_FREE_MEMORY)
+
+    def describe(self) -> str:
+        import cupy
+
+        card = cupy.cuda.runtime.getDeviceProperties(self.device.id)
+        return f"{card['name'].decode()} with {card['totalGlobalMem'] / 2**30:.0f} GiB"
 
     def asarray(self, host: NDArray[Any]) -> Array:
         with self.activate():
             return self.xp.asarray(host)
+
+    def upload(self, host: NDArray[Any], lane: str) -> Array:
+        with self.activate():
+            return self._uploaders[lane].upload(host)
 
     def to_numpy(self, array: Array) -> NDArray[Any]:
         with self.activate():
@@ -42,6 +73,16 @@ class CuPyBackend(Backend):
     def shift(self, block: Array, centre: Array, out: Array) -> None:
         self.xp.subtract(block, centre, out=out)
 
+    def longest_sum(self, width: int) -> int:
+        return self.tile_rows(width)
+
+    def sum_of_tiles(self, left: Array, right: Array, tile: int) -> Array:
+        xp = self.xp
+        tiles = xp.astype(tile_products(left, right, tile), xp.float64, copy=False)
+        # CuPy's sum down the first axis would keep only a few thread blocks busy.
+        total = xp.ones(len(tiles), dtype=xp.float64) @ xp.reshape(tiles, (len(tiles), -1))
+        return xp.reshape(total, tiles.shape[1:])
+
     def solve_triangular(self, matrix: Array, right: Array, *, lower: bool) -> Array:
         from cupyx.scipy.linalg import solve_triangular
 
@@ -53,24 +94,37 @@ def open_cupy(index: int | None = None) -> Backend:
     try:
         import cupy
     except ImportError as error:
-        raise BackendUnavailableError(f"CuPy cannot be imported ({error}); {_INSTALL}") from error
+        cause = "is not installed" if error.name == "cupy" else f"cannot be imported ({error})"
+        raise BackendUnavailableError(f"CuPy {cause}; {_INSTALL}") from error
     try:
         count = cupy.cuda.runtime.getDeviceCount()
     except RuntimeError as error:
-        raise BackendUnavailableError(
-            f"CUDA finds no usable GPU ({error}); check the NVIDIA driver with `nvidia-smi`"
-        ) from error
+        if "cudaErrorNoDevice" not in str(error):
+            raise BackendUnavailableError(
+                f"the NVIDIA driver is missing or too old for this CuPy ({error}); "
+                "install or update it, and check it with `nvidia-smi`"
+            ) from error
+        count = 0
     if index is None:
-        index = cupy.cuda.runtime.getDevice()
+        index = cupy.cuda.runtime.getDevice() if count else 0
     if index >= count:
         raise BackendUnavailableError(
-            f"there is no GPU {index}, as CUDA sees {count}; check CUDA_VISIBLE_DEVICES"
+            f"there is no GPU {index}, as CUDA sees {count}; "
+            "check `nvidia-smi` and CUDA_VISIBLE_DEVICES"
         )
-    return _tried_out(index)
+    _try_out(index)
+    return CuPyBackend(index)
+
+
+def view_in_cupy(array: Any, index: int) -> tuple[Array, Backend]:
+    """Another library's array on GPU `index`, without a copy, and the backend for it."""
+    backend = open_cupy(index)
+    with backend.activate():
+        return backend.xp.from_dlpack(array), backend
 
 
 @cache
-def _tried_out(index: int) -> Backend:
+def _try_out(index: int) -> None:
     """CuPy loads its libraries on first use, so only using them shows that they are there."""
     try:
         backend = CuPyBackend(index)
@@ -78,8 +132,11 @@ def _tried_out(index: int) -> Backend:
             identity = backend.xp.eye(2)
             lower = backend.cholesky(backend.gram(identity))
             backend.solve_triangular(lower, identity, lower=True)
+    except MemoryError as error:
+        raise BackendUnavailableError(
+            f"GPU {index} has no free memory; see what holds it with `nvidia-smi`"
+        ) from error
     except (ImportError, RuntimeError) as error:
         raise BackendUnavailableError(
             f"CuPy cannot use the CUDA libraries ({error}); {_INSTALL}"
         ) from error
-    return backend

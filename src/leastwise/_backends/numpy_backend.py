@@ -1,9 +1,10 @@
 """The NumPy backend: the portable operations, arranged to suit a CPU."""
 
 import math
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Generator, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager, nullcontext
-from functools import partial
+from functools import cached_property, partial
+from threading import Event
 from typing import Any
 
 import numpy as np
@@ -29,9 +30,18 @@ class NumPyBackend(Backend):
     """Computes on the host, on as many threads as BLAS is set to use."""
 
     def __init__(self) -> None:
-        self.workers = min(blas_threads(), MOST_THREADS)
-        block_bytes = min(_BLOCK_BYTES, _ALL_BLOCKS_BYTES // self.workers)
-        super().__init__("numpy", np, "cpu", block_bytes=block_bytes)
+        super().__init__("numpy", np, "cpu")
+
+    @cached_property
+    def workers(self) -> int:
+        return min(blas_threads(), MOST_THREADS)
+
+    @cached_property
+    def block_bytes(self) -> int:
+        return min(_BLOCK_BYTES, _ALL_BLOCKS_BYTES // self.workers)
+
+    def describe(self) -> str:
+        return f"{self.workers} CPU thread(s)"
 
     def owns(self, array: Array) -> bool:
         return isinstance(array, np.ndarray)
@@ -45,11 +55,11 @@ class NumPyBackend(Backend):
             yield
 
     def map(
-        self, task: Callable[[int], Result], items: Sequence[int], bytes_each: int
-    ) -> Iterator[Result]:
-        if self.workers == 1 or self.workers * bytes_each > _POOL_BYTES:
-            return map(task, items)
-        return thread_map(task, items, self.workers)
+        self, task: Callable[[int], Result], items: Sequence[int], bytes_each: int, stop: Event
+    ) -> Generator[Result, None, None]:
+        if min(self.workers, len(items)) == 1 or self.workers * bytes_each > _POOL_BYTES:
+            return super().map(task, items, bytes_each, stop)
+        return thread_map(task, items, self.workers, stop)
 
     def shift(self, block: Array, centre: Array, out: Array) -> None:
         n_rows, width = block.shape

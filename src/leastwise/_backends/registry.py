@@ -2,16 +2,18 @@
 
 from collections.abc import Callable
 from contextlib import suppress
+from typing import Any
 
 import array_api_compat
 import numpy as np
 
 from .base import Array, Backend, BackendUnavailableError
-from .cupy_backend import open_cupy
+from .cupy_backend import open_cupy, view_in_cupy
 from .numpy_backend import NumPyBackend
 
 _BUILT_IN: dict[str, Callable[[], Backend]] = {"numpy": NumPyBackend, "cupy": open_cupy}
 _registered: dict[str, Callable[[], Backend]] = {}
+_DLPACK_CUDA = (2, 13)  # device memory, and managed memory
 
 
 class BackendFallbackWarning(UserWarning):
@@ -47,27 +49,32 @@ def get_backend(name: str) -> Backend:
     )
 
 
+def backend_names() -> list[str]:
+    return [*_BUILT_IN, *_registered]
+
+
 def available_backends() -> list[str]:
     """The names of the backends that can run on this machine."""
     names = []
-    for name in _BUILT_IN | _registered:
+    for name in backend_names():
         with suppress(BackendUnavailableError):
             get_backend(name)
             names.append(name)
     return names
 
 
-def backend_holding(array: Array) -> Backend | None:
-    """The backend on which `array` already lies, if there is one."""
-    if isinstance(array, np.ndarray):
-        return NumPyBackend()
+def adopt(array: Any) -> tuple[Array, Backend]:
+    """The backend on which a DLPack array lies, and a view of the array that it can use."""
     if array_api_compat.is_cupy_array(array):
-        return open_cupy(array.device.id)
+        return array, open_cupy(array.device.id)
     for factory in _registered.values():
         with suppress(BackendUnavailableError):
-            if (backend := factory()).owns(array):
-                return backend
-    return None
+            if array_api_compat.is_array_api_obj(array) and (backend := factory()).owns(array):
+                return array, backend
+    device_type, index = array.__dlpack_device__()
+    if device_type in _DLPACK_CUDA:
+        return view_in_cupy(array, index)
+    return np.from_dlpack(array, device="cpu"), NumPyBackend()
 
 
 def choose_backend(name: str, home: Backend) -> tuple[Backend, BackendFallbackWarning | None]:

@@ -3,9 +3,9 @@
 import os
 import threading
 from collections import deque
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Generator, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor, wait
-from contextlib import AbstractContextManager, contextmanager
+from contextlib import AbstractContextManager, contextmanager, suppress
 from functools import cache
 from typing import Any
 
@@ -69,8 +69,8 @@ def one_blas_thread() -> AbstractContextManager[None]:
 
 
 def thread_map(
-    task: Callable[[int], Result], items: Iterable[int], workers: int
-) -> Iterator[Result]:
+    task: Callable[[int], Result], items: Iterable[int], workers: int, stop: threading.Event
+) -> Generator[Result, None, None]:
     """Like `map`, on a pool. Only a few results wait at a time, however many items there are."""
     waiting: deque[Future[Result]] = deque()
     with one_blas_thread():
@@ -78,11 +78,20 @@ def thread_map(
             for item in items:
                 waiting.append(_pool(workers).submit(task, item))
                 if len(waiting) > workers + 2:
-                    yield waiting.popleft().result()
+                    yield _take_first(waiting)
             while waiting:
-                yield waiting.popleft().result()
+                yield _take_first(waiting)
         finally:
+            stop.set()
             wait([future for future in waiting if not future.cancel()])
+
+
+def _take_first(waiting: deque[Future[Result]]) -> Result:
+    # Ctrl-C cannot end a wait with no timeout on Windows, nor once Polars is imported.
+    while not waiting[0].done():
+        with suppress(TimeoutError):
+            waiting[0].exception(timeout=0.1)
+    return waiting.popleft().result()
 
 
 @cache

@@ -1,11 +1,15 @@
 """The one walk over the rows: work on each block, and merge the results."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import closing, suppress
+from dataclasses import dataclass, field
 from functools import reduce
-from typing import Any, TypeVar
+from threading import Event
+from typing import Any, Generic, TypeVar
 
 from .._backends import Backend
+from .progress import progress
 
 Result = TypeVar("Result")
 Sums = TypeVar("Sums", bound=tuple[Any, ...])
@@ -30,29 +34,66 @@ def fold_blocks(
     `row_bytes` is the memory that the work takes for a row. `least_rows` is for work with
     a fixed cost a block.
     """
-    size = _whole_tiles(max(backend.block_bytes // row_bytes, least_rows, 1))
-    if n_rows <= size:
-        with backend.activate():
-            return work(slice(0, n_rows))
-    n_blocks = math.ceil(n_rows / size)
-    if n_blocks < _TASKS:  # a power of two shares out evenly
-        n_blocks = 1 << (n_blocks - 1).bit_length()
-        size = _whole_tiles(math.ceil(n_rows / n_blocks))
-    starts = range(0, n_rows, size)
-    n_tasks = min(_TASKS * math.ceil(len(starts) / _TASKS / _MOST_BLOCKS_A_TASK), len(starts))
-
-    def task(number: int) -> Result:
-        mine = starts[number * len(starts) // n_tasks : (number + 1) * len(starts) // n_tasks]
-        with backend.activate():
-            return reduce(merge, (work(slice(s, min(s + size, n_rows))) for s in mine))
-
+    size = _block_rows(n_rows, max(backend.block_bytes // row_bytes, least_rows, 1))
     with backend.activate():
-        return reduce(merge, backend.map(task, range(n_tasks), size * row_bytes))
+        if n_rows <= size:
+            with suppress(MemoryError):
+                return work(slice(0, n_rows))
+        return _Walk(work, merge, backend, size).run(n_rows, row_bytes)
+
+
+@dataclass
+class _Walk(Generic[Result]):
+    """Several blocks: shared out as tasks, smaller if memory runs out, and easy to stop."""
+
+    work: Callable[[slice], Result]
+    merge: Callable[[Result, Result], Result]
+    backend: Backend
+    size: int
+    stop: Event = field(default_factory=Event)
+
+    def run(self, n_rows: int, row_bytes: int) -> Result:
+        n_blocks = math.ceil(n_rows / self.size)
+        n_tasks = min(_TASKS * math.ceil(n_blocks / _TASKS / _MOST_BLOCKS_A_TASK), n_blocks)
+        edges = [min(n * n_blocks // n_tasks * self.size, n_rows) for n in range(n_tasks + 1)]
+
+        def task(number: int) -> Result:
+            with self.backend.activate():
+                return reduce(self.merge, self._blocks(edges[number], edges[number + 1]))
+
+        results = self.backend.map(task, range(n_tasks), self.size * row_bytes, self.stop)
+        with closing(results), progress(n_rows) as report:
+            total = next(results)
+            for done, result in zip(edges[2:], results, strict=True):
+                total = self.merge(total, result)
+                report(done)
+        return total
+
+    def _blocks(self, start: int, end: int) -> Iterator[Result]:
+        while start < end and not self.stop.is_set():
+            n_rows = min(self.size, end - start)
+            try:
+                result = self.work(slice(start, start + n_rows))
+            except MemoryError:
+                if n_rows == 1:
+                    raise
+                self.size = _whole_tiles(n_rows // 2)
+            else:
+                yield result
+                start += n_rows
 
 
 def add_up(first: Sums, second: Sums) -> Sums:
     """Merge two named tuples of sums."""
     return type(first)(*(a + b for a, b in zip(first, second, strict=True)))
+
+
+def _block_rows(n_rows: int, about: int) -> int:
+    size = _whole_tiles(about)
+    if size < n_rows < _TASKS * size:  # a few blocks share out evenly as a power of two
+        n_blocks = 1 << (math.ceil(n_rows / size) - 1).bit_length()
+        return _whole_tiles(math.ceil(n_rows / n_blocks))
+    return size
 
 
 def _whole_tiles(n_rows: int) -> int:

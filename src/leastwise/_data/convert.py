@@ -7,7 +7,7 @@ import array_api_compat
 import numpy as np
 import scipy.sparse
 
-from .._backends import Array, Backend, backend_holding, get_backend
+from .._backends import Array, Backend, BackendUnavailableError, adopt, get_backend
 from .frames import read_frame
 from .table import Table
 
@@ -43,7 +43,7 @@ def as_table(data: Any, label: str, *, columns: Sequence[str] | None = None) -> 
 
 def in_library_of(original: Any, result: Array) -> Array:
     """Return `result` in the array library and on the device of `original`, where it has one."""
-    if isinstance(original, np.ndarray) or not _is_exchangeable(original):
+    if not (_is_other_array(original) and array_api_compat.is_array_api_obj(original)):
         return result
     xp = array_api_compat.array_namespace(original)
     if xp is array_api_compat.array_namespace(result):
@@ -51,17 +51,20 @@ def in_library_of(original: Any, result: Array) -> Array:
     return xp.asarray(xp.from_dlpack(result), device=array_api_compat.device(original))
 
 
-def _is_exchangeable(data: Any) -> bool:
-    return array_api_compat.is_array_api_obj(data) and hasattr(data, "__dlpack__")
+def _is_other_array(data: Any) -> bool:
+    return not isinstance(data, np.ndarray) and hasattr(data, "__dlpack__")
 
 
 def _locate(data: Any, label: str) -> tuple[Array, Backend]:
     if scipy.sparse.issparse(data):
         raise TypeError(f"{label} is sparse, but dense data is required. Pass {label}.toarray().")
-    if not isinstance(data, np.ndarray) and _is_exchangeable(data):
-        if (home := backend_holding(data)) is not None:
-            return data, home
-        data = np.from_dlpack(data, device="cpu")
+    if _is_other_array(data):
+        try:
+            return adopt(data)
+        except BackendUnavailableError as error:
+            raise ValueError(
+                f"{label} is on a GPU, but {error}. Or move {label} to the host."
+            ) from error
     try:
         return np.asarray(data), get_backend("numpy")
     except ValueError as error:

@@ -50,8 +50,11 @@ class Table:
         return self.n_columns * np.dtype(self.precision).itemsize
 
     def block(self, rows: slice, backend: Backend) -> Array:
-        """These rows as floats on `backend`. The result may be a view, so do not write to it."""
-        return backend.receive(self._as_floats(self.values[rows, :]), self.home)
+        """These rows as floats on `backend`: only to be read, and only until the next block."""
+        block = self._as_floats(self.values[rows, :])
+        if backend.name == self.home.name:
+            return block
+        return backend.upload(self.home.to_numpy(block), lane=self.label)
 
     def host_rows(self, rows: slice | ArrayLike) -> Floats:
         """A few rows, as NumPy float64. The result may be a view, so do not write to it."""

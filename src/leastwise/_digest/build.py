@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from .._backends import Backend
+from .._backends import Backend, Floats
 from .._data import Dataset
 from .factor import Factor, cholesky_factor
 from .moments import Moments, are_sound, read_moments
@@ -20,8 +20,8 @@ _FEW_VALUES = 2**14
 # (float32: 1e-4) and rss to about 1e-8 (float32: 1e-3).
 _MOST_INFLATION = {np.float64: 1e4, np.float32: 50.0}
 _LEAST_UNEXPLAINED = {np.float64: 1e-7, np.float32: 1e-4}
-# Sums of recurring values were measured to round up to this many times worse.
-_REPEAT_PENALTY = 8.0
+# A sum of 256 recurring values was measured to round up to 8 times worse than others.
+_REPEAT_PENALTY_A_TERM = 8 / 256
 
 
 def digest_dataset(data: Dataset, backend: Backend) -> Digest:
@@ -29,7 +29,8 @@ def digest_dataset(data: Dataset, backend: Backend) -> Digest:
     with backend.activate(data.X.n_columns):
         if data.n_rows <= data.X.n_columns or data.n_rows * data.n_columns <= _FEW_VALUES:
             return _digest_few_rows(data)
-        reader = ShiftedReader(data, sampled_shift(data), backend)
+        shift = sampled_shift(data)
+        reader = ShiftedReader(data, shift, backend, leave_x=_can_leave_x(data, shift, backend))
         moments = read_moments(reader)
         if not are_sound(moments, reader):
             data.check_values()
@@ -38,21 +39,37 @@ def digest_dataset(data: Dataset, backend: Backend) -> Digest:
         return _assemble(_accurate_factor(moments, reader), moments.n_rows, reader.shift, data)
 
 
+def _penalty(shift: Shift, backend: Backend) -> Floats:
+    for_repeats = _REPEAT_PENALTY_A_TERM * backend.longest_sum(len(shift.repeats))
+    return np.where(shift.repeats, for_repeats, 1.0)
+
+
+def _can_leave_x(data: Dataset, shift: Shift, backend: Backend) -> bool:
+    """Whether the means are so small that X need not be shifted, with room left for correlation."""
+    loss = 1 + shift.distance**2
+    return bool(
+        data.weights is None
+        and loss.max() < backend.most_unshifted_loss
+        and np.max(loss * np.where(loss > 1, _penalty(shift, backend), 1))
+        <= _MOST_INFLATION[shift.precision] / 5
+    )
+
+
 def _accurate_factor(moments: Moments, reader: ShiftedReader) -> Factor:
     """A triangular factor, on the host."""
     backend, shift = reader.backend, reader.shift
-    penalty = np.where(shift.repeats, _REPEAT_PENALTY, 1.0)
+    penalty = _penalty(shift, backend) * moments.loss
     exact = ShiftedReader(reader.data, replace(shift, precision=np.float64), backend)
     if (result := cholesky_factor(moments, backend)) is not None:
         inflation = np.max(result.inflation * penalty)
-        if result.unexplained >= _LEAST_UNEXPLAINED[shift.precision]:
+        if result.unexplained >= _LEAST_UNEXPLAINED[shift.precision] * np.max(moments.loss):
             if inflation <= _MOST_INFLATION[shift.precision]:
-                return Factor(*map(backend.to_numpy, result.factor))
+                return result.factor.on_host(backend)
             # Float32 may have many weak directions where float64 has none.
             if inflation <= _MOST_INFLATION[np.float64] / 2:
                 return _accurate_factor(read_moments(exact), exact)
-    weak_below = float(penalty.max()) / _MOST_INFLATION[shift.precision]
-    R, C, rss = map(backend.to_numpy, refined_factor(moments, exact, weak_below))
+    weak_below = min(float(penalty.max()) / _MOST_INFLATION[shift.precision], 0.5)
+    R, C, rss = refined_factor(moments, exact, weak_below).on_host(backend)
     return Factor(*compress(R, C)[:2], rss)
 
 

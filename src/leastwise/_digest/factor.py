@@ -13,6 +13,13 @@ class Factor(NamedTuple):
     C: Array
     rss: Array
 
+    def on_host(self, backend: Backend) -> "Factor":
+        """In one transfer: rss rides below C."""
+        xp, size = backend.xp, self.R.shape[0]
+        below = xp.concat([xp.zeros_like(self.R[0, :]), self.rss])
+        packed = backend.to_numpy(xp.concat([xp.concat([self.R, self.C], axis=1), below[None, :]]))
+        return Factor(packed[:-1, :size], packed[:-1, size:], packed[-1, size:])
+
 
 class UnitEquations(NamedTuple):
     """The normal equations with each column of A divided by its norm."""

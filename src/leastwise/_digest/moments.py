@@ -10,6 +10,8 @@ from .shift import ShiftedBlock, ShiftedReader
 
 # A centre is poor if the mean lies so far off that under 1% of the squares is variance.
 _MOST_OFFSET_SHARE = 0.99
+# Past this, the sample was wrong to show the means as small.
+_MOST_LOSS = 400
 
 
 class _Sums(NamedTuple):
@@ -30,6 +32,8 @@ class Moments(NamedTuple):
     """AᵀY."""
     y_squares: Array
     """The diagonal of YᵀY."""
+    loss: Floats | float
+    """For each feature, how much its rounding was magnified by shifting sums in place of rows."""
 
 
 def read_moments(reader: ShiftedReader) -> Moments:
@@ -50,7 +54,21 @@ def read_moments(reader: ShiftedReader) -> Moments:
     # ZᵀA, whose first row is also the first row and column of AᵀA.
     za = xp.concat([total.z[:, None], total.zx], axis=1)
     gram = xp.concat([za[:1, :], xp.concat([za[:1, 1:].mT, total.xx], axis=1)])
-    return Moments(int(total.n_rows), gram, za[1:, :].mT, total.zz[1:])
+    moments = Moments(int(total.n_rows), gram, za[1:, :].mT, total.zz[1:], loss=1.0)
+    return _shifted(moments, reader.shift.x_centre, backend) if reader.leave_x else moments
+
+
+def _shifted(raw: Moments, centre: Floats, backend: Backend) -> Moments:
+    """The moments of `[1, X − centre]` from those of `[1, X]`."""
+    xp = backend.xp
+    c = backend.asarray(np.r_[0.0, centre][:, None])
+    half = raw.gram - c * raw.gram[:1, :]
+    gram = half - half[:, :1] * c.mT
+    before, after = backend.to_numpy(
+        xp.stack([xp.linalg.diagonal(g)[1:] for g in (raw.gram, gram)])
+    )
+    loss = np.where(before == 0, 1.0, np.maximum(before / np.abs(after), 1.0))
+    return raw._replace(gram=gram, cross=raw.cross - c * raw.cross[:1, :], loss=loss)
 
 
 def are_sound(moments: Moments, reader: ShiftedReader) -> bool:
@@ -67,6 +85,8 @@ def are_sound(moments: Moments, reader: ShiftedReader) -> bool:
     limits = np.finfo(shift.precision)
     smallest = data.n_rows * float(limits.tiny) / float(limits.eps) ** 2
     if not (smallest < weight < 1e300 and np.all(squares < 1e300)):
+        return False
+    if not np.all(moments.loss <= _MOST_LOSS):
         return False
     if np.any(sums * (sums / weight) > _MOST_OFFSET_SHARE * squares):
         return False

@@ -34,6 +34,8 @@ class Shift:
     precision: type[np.floating[Any]]
     repeats: NDArray[np.bool]
     """Features in which values recur. Their rounding errors pile up, where others' cancel."""
+    distance: Floats
+    """How far each feature's centre is from 0, in rough standard deviations."""
     scales: Scales | None = None
     """Only for data in extreme units."""
 
@@ -47,10 +49,15 @@ class ShiftedBlock(NamedTuple):
 
 
 class ShiftedReader:
-    """Reads the blocks of a dataset on a backend, shifted and weighted."""
+    """Reads the blocks of a dataset on a backend, shifted and weighted.
 
-    def __init__(self, data: Dataset, shift: Shift, backend: Backend) -> None:
-        self.data, self.shift, self.backend = data, shift, backend
+    With `leave_x`, X is handed on as it lies, and it is for the caller to shift the sums.
+    """
+
+    def __init__(
+        self, data: Dataset, shift: Shift, backend: Backend, *, leave_x: bool = False
+    ) -> None:
+        self.data, self.shift, self.backend, self.leave_x = data, shift, backend, leave_x
         xp = backend.xp
         self._dtype = xp.float32 if shift.precision is np.float32 else xp.float64
         # A float64 y beside a float32 X is rounded only after it has been shifted.
@@ -67,7 +74,8 @@ class ShiftedReader:
         data, backend, xp = self.data, self.backend, self.backend.xp
         block = data.X.block(rows, backend)
         X, Z = self._buffers_for(block)
-        backend.shift(block, self._x_centre, X)
+        if not self.leave_x:
+            backend.shift(block, self._x_centre, X)
         backend.shift(data.Y.block(rows, backend), self._y_centre, Z[:, 1:])
         n_rows = X.shape[0]
         if data.weights is not None:
@@ -111,12 +119,14 @@ class ShiftedReader:
 
     def _buffers_for(self, block: Array) -> tuple[Array, Array]:
         """Each thread reuses its memory, since a fresh page costs more than filling it."""
-        xp, buffers = self.backend.xp, self._buffers
-        if not hasattr(buffers, "X") or buffers.X.shape[0] < block.shape[0]:
-            shape = (1 + self.data.Y.n_columns, block.shape[0])
-            buffers.X = xp.empty_like(block, dtype=self._dtype)
-            buffers.Z = xp.ones(shape, dtype=self._dtype, device=self.backend.device).mT
-        return buffers.X[: block.shape[0], :], buffers.Z[: block.shape[0], :]
+        xp, n_rows = self.backend.xp, block.shape[0]
+        X, Z = getattr(self._buffers, "pair", (None, None))
+        if Z is None or Z.shape[0] < n_rows:
+            X = None if self.leave_x else xp.empty_like(block, dtype=self._dtype)
+            shape = (1 + self.data.Y.n_columns, n_rows)
+            Z = xp.ones(shape, dtype=self._dtype, device=self.backend.device).mT
+            self._buffers.pair = X, Z
+        return block if X is None else X[:n_rows, :], Z[:n_rows, :]
 
 
 def sampled_shift(data: Dataset) -> Shift:
@@ -130,7 +140,10 @@ def sampled_shift(data: Dataset) -> Shift:
         for sample in (X[wider.searchsorted(rows)], Y)
     )
     X = np.sort(X, axis=0)
-    return Shift(x_centre, y_centre, data.X.precision, (X[1:] == X[:-1]).any(axis=0))
+    repeats = (X[1:] == X[:-1]).any(axis=0)
+    spread = (X[-1 - len(X) // 6] - X[len(X) // 6]) / 2
+    distance = np.where(x_centre == 0, 0.0, np.abs(x_centre) / spread)
+    return Shift(x_centre, y_centre, data.X.precision, repeats, distance)
 
 
 def surveyed_shift(data: Dataset, backend: Backend) -> Shift:
@@ -139,7 +152,8 @@ def surveyed_shift(data: Dataset, backend: Backend) -> Shift:
     row, weight = data.heaviest_row()
     x_centre, y_centre = (table.host_rows([row])[0] for table in (data.X, data.Y))
     scales = Scales(weight**-0.5, np.ones_like(x_centre), np.ones_like(y_centre))
-    shift = Shift(x_centre, y_centre, np.float64, np.ones(len(x_centre), bool), scales)
+    repeats, distance = np.full(len(x_centre), True), np.full(len(x_centre), np.inf)
+    shift = Shift(x_centre, y_centre, np.float64, repeats, distance, scales)
 
     def largest(block: ShiftedBlock) -> Array:
         return xp.concat([xp.max(xp.abs(part), axis=0) for part in (block.X, block.Z[:, 1:])])

@@ -19,8 +19,9 @@ def predict_rows(X: Table, coef: Floats, intercept: Floats, backend: Backend) ->
         block = backend.multiply(X.block(rows, backend), matrix)
         block += constant
         block = xp.astype(block, xp.float32 if single else xp.float64, copy=False)
+        local = block if backend.name == home.name else home.asarray(backend.to_numpy(block))
         with home.activate():
-            result[rows, :] = home.receive(block, backend)
+            result[rows, :] = local
         # NaN and infinity carry through any coefficient, 0 too.
         return xp.all(xp.isfinite(block))
 
