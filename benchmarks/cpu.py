@@ -1,6 +1,7 @@
 """Speed and memory on the CPU: `python -m benchmarks.cpu [table ...]`."""
 
 import argparse
+import io
 import itertools
 import tracemalloc
 import warnings
@@ -8,7 +9,7 @@ from functools import partial
 from importlib.metadata import version
 
 import numpy as np
-from sklearn.linear_model import LinearRegression, Ridge
+from sklearn.linear_model import LinearRegression, Ridge, SGDRegressor
 from threadpoolctl import threadpool_info
 
 import leastwise as lw
@@ -115,6 +116,51 @@ def descent():
         yield row | gain(best, "NumPy loop")
 
 
+def stochastic():
+    """SGD at 500k × 100: ours on raw data, scikit-learn's on data standardised beforehand"""
+    X, y = correlated(500_000, 100)
+    standardised, scaled_y = (X - X.mean(axis=0)) / X.std(axis=0), (y - y.mean()) / y.std()
+    contenders = {
+        "leastwise": (lw.SGDRegressor(random_state=0), X, y),
+        "scikit-learn": (SGDRegressor(random_state=0), standardised, scaled_y),
+        "scikit-learn, `average=True, max_iter=1, eta0=0.003`": (
+            SGDRegressor(average=True, max_iter=1, eta0=0.003, tol=None, random_state=0),
+            standardised,
+            scaled_y,
+        ),
+    }
+    best, _ = race({k: partial(model.fit, *rows) for k, (model, *rows) in contenders.items()})
+    least = 1 - Ridge(1e-12).fit(X, y).score(X, y)
+    for name, (model, *rows) in contenders.items():
+        yield {
+            "SGDRegressor": name,
+            "ms": ms(best[name]),
+            "Multiple of our time": times(best[name] / best["leastwise"]),
+            "MSE above the least": f"{(1 - model.score(*rows)) / least - 1:.3%}",
+        }
+
+
+def plots():
+    """A plot of 10M rows, predicted, drawn and saved as PNG"""
+    import matplotlib.pyplot as plt
+
+    def draw(plot):
+        figure = plot(model, X, y).figure
+        figure.savefig(io.BytesIO())
+        plt.close(figure)
+
+    plt.switch_backend("agg")
+    for plot, n_features in (
+        (lw.plot.fit_line, 1),
+        (lw.plot.actual_vs_predicted, 10),
+        (lw.plot.residuals, 10),
+    ):
+        X, y = correlated(10_000_000, n_features)
+        model = lw.LinearRegression().fit(X, y)
+        best, _ = race({"": partial(draw, plot)})
+        yield {"Plot": f"`{plot.__name__}`", "Features": n_features, "ms": ms(best[""])}
+
+
 def predict():
     """`predict`, with X checked for NaN and infinity, in ms"""
     for row, X, y in problems([(100, 3), *TALL]):
@@ -142,7 +188,9 @@ def memory():
         yield row | {"MB": f"{peak / 1e6:.0f}"}
 
 
-TABLES = {table.__name__: table for table in (fit, variants, descent, predict, memory)}
+TABLES = {
+    table.__name__: table for table in (fit, variants, descent, stochastic, predict, plots, memory)
+}
 
 
 def main():

@@ -2,6 +2,7 @@
 
 import time
 
+import matplotlib.pyplot as plt
 import numpy as np
 from sklearn.datasets import load_diabetes
 
@@ -12,6 +13,12 @@ exact = lw.LinearRegression().fit(X, y)
 descent = lw.GDRegressor().fit(X, y)
 print(f"Diabetes, normal equations: R2 = {exact.score(X, y):.9f}")
 print(f"Diabetes, gradient descent: R2 = {descent.score(X, y):.9f} in {descent.n_iter_} steps")
+
+figure, (loss, weights, predictions) = plt.subplots(1, 3, figsize=(13, 3.6), layout="constrained")
+lw.plot.history(descent, ax=(loss, weights))
+lw.plot.actual_vs_predicted(exact, X, y, ax=predictions)
+figure.savefig("quickstart.png")
+print("Saved quickstart.png")
 
 rng = np.random.default_rng(0)
 X = rng.random((2_000_000, 32))

@@ -102,8 +102,16 @@ def on(request, monkeypatch):
 
 @pytest.fixture(params=[lw.LinearRegression, lw.GDRegressor], ids=lambda kind: kind.__name__)
 def kind(request):
-    """Each unpenalised estimator."""
+    """Each estimator that goes all the way to the least-squares answer."""
     return request.param
+
+
+@pytest.fixture
+def pyplot():
+    plt = pytest.importorskip("matplotlib.pyplot")
+    plt.switch_backend("agg")
+    yield plt
+    plt.close("all")
 
 
 @pytest.fixture

@@ -13,13 +13,59 @@ import leastwise as lw
 ROOT = Path(__file__).parents[1]
 
 
-def test_quickstart(capsys):
-    runpy.run_path(ROOT / "examples/quickstart.py")
-    output = capsys.readouterr().out
+@pytest.fixture
+def run_example(tmp_path, monkeypatch, capsys, pyplot):
+    """Gives what the script printed, having checked that it saved a picture."""
+
+    def run(name, *arguments):
+        monkeypatch.chdir(tmp_path)
+        monkeypatch.setattr(sys, "argv", [name, *map(str, arguments)])
+        runpy.run_path(ROOT / f"examples/{name}.py")
+        assert list(tmp_path.glob(f"{name}*.png"))
+        return capsys.readouterr().out
+
+    return run
+
+
+def test_quickstart(run_example):
+    output = run_example("quickstart")
     assert output.count("R2 = 0.517748422") == 2
     assert float(re.search(r"true coefficient: (\S+)", output)[1]) < 0.02
 
 
+def test_two_solvers(run_example):
+    output = run_example("two_solvers")
+    assert output.count("[ 2.47642427  1.30593148 -2.32028805], intercept 1.701014") == 2
+    assert output.count("test rows: 0.986255") == 2
+    assert "from 19.404193 to 0.208525" in output
+
+
+def test_one_feature(run_example):
+    output = run_example("one_feature")
+    for expected in ("10.547430", "-17.137227", "10 steps: 7.680", "671.588739", "Curve: R2 0.99"):
+        assert expected in output
+
+
+def test_house_prices(run_example, reference_data):
+    with pytest.warns(lw.RankWarning, match="sqft_living"):
+        output = run_example("house_prices", reference_data / "kc_house_data.csv")
+    assert output.count("R2 0.699747, rank 17") == 2
+    assert "SGDRegressor: R2 0.699" in output
+
+
+def test_diabetes(run_example):
+    output = run_example("diabetes")
+    assert output.count("intercept 152.133484, MSE 2859.696348, R2 0.517748") == 2
+    assert "MSE 2899.042219" in output
+
+
+def test_matrix_method(run_example):
+    output = run_example("matrix_method")
+    assert "Intercept 0.000000, coef [1. 1.]\nMSE 0.000000, R2 1.000000" in output
+    assert "ones: 0.000000 1.000000 1.000000" in output
+
+
+@pytest.mark.usefixtures("pyplot")
 def test_readme_example():
     names = {}
     for code in re.findall(r"```python\n(.*?)```", (ROOT / "README.md").read_text("utf-8"), re.S):

@@ -85,7 +85,7 @@ def test_long_history_is_thinned_evenly(on, rng, monkeypatch):
 def test_warning_states_the_excess_loss(on, rng):
     years = np.arange(1950.0, 2025)[:, None]
     X, y = years ** [1, 2, 3], ((years[:, 0] - 1990) / 20) ** 3 + rng.normal(size=75)
-    with pytest.warns(ConvergenceWarning, match="after 200 steps") as caught:
+    with pytest.warns(ConvergenceWarning, match="max_iter=200") as caught:
         model = on.fit(X, y, max_iter=200, **GD)
     stated = float(re.search(r"excess loss of (\S+)", str(caught[0].message))[1])
     errors = [lw.mean_squared_error(y, on.predict(m, X)) for m in (model, on.fit(X, y))]

@@ -9,7 +9,7 @@ import pytest
 from problems import correlated
 from threadpoolctl import threadpool_info
 
-from leastwise._data import fold_blocks, progress
+from leastwise._data import fold_blocks, progress_bar
 
 
 class Terminal(io.StringIO):
@@ -35,7 +35,7 @@ def test_bar_is_for_long_passes_that_someone_watches(
     on, rng, monkeypatch, stream, delay, setting, shown
 ):
     monkeypatch.setattr(sys, "stderr", stream())
-    monkeypatch.setattr(progress, "_DELAY_SECONDS", delay)
+    monkeypatch.setattr(progress_bar, "_DELAY_SECONDS", delay)
     monkeypatch.setenv("LEASTWISE_PROGRESS", setting or "")
     on.fit(*correlated(rng, 200_000))
     assert ("/200k" in sys.stderr.getvalue()) if shown else not sys.stderr.getvalue()

@@ -1,5 +1,6 @@
 """Accurate, fast linear regression on NumPy and CuPy."""
 
+from . import plot
 from ._backends import (
     Backend,
     BackendFallbackWarning,
@@ -8,7 +9,7 @@ from ._backends import (
     get_backend,
     register_backend,
 )
-from ._models import GDRegressor, LinearRegression, RankWarning
+from ._models import GDRegressor, LinearRegression, RankWarning, SGDRegressor
 from ._scoring import mean_squared_error, r2_score
 from ._solvers import History
 
@@ -22,9 +23,11 @@ __all__ = [
     "History",
     "LinearRegression",
     "RankWarning",
+    "SGDRegressor",
     "available_backends",
     "get_backend",
     "mean_squared_error",
+    "plot",
     "r2_score",
     "register_backend",
 ]

@@ -104,6 +104,11 @@ class Backend:
         """
         yield from map(task, items)
 
+    def take_rows(self, array: Array, rows: NDArray[np.int64]) -> Array:
+        """A copy of these rows. `take` would first copy a whole array that is not contiguous."""
+        with self.activate():
+            return array[self.asarray(rows[:, None]), self.asarray(np.arange(array.shape[1]))]
+
     def shift(self, block: Array, centre: Array, out: Array) -> None:
         """Write `block − centre` to `out`, rounding to its type only after subtracting."""
         out[...] = self.xp.astype(block - centre, out.dtype, copy=False)

@@ -61,6 +61,10 @@ class NumPyBackend(Backend):
             return super().map(task, items, bytes_each, stop)
         return thread_map(task, items, self.workers, stop)
 
+    def take_rows(self, array: Array, rows: NDArray[np.int64]) -> Array:
+        in_place = array.flags.c_contiguous and array.flags.aligned
+        return array.take(rows, axis=0) if in_place else array[rows]
+
     def shift(self, block: Array, centre: Array, out: Array) -> None:
         n_rows, width = block.shape
         if width > 1 and block.flags.c_contiguous and out.flags.c_contiguous:
@@ -95,6 +99,8 @@ class NumPyBackend(Backend):
         return np.add.reduce(vectors @ tiles, dtype=np.float64)[:, 0]
 
     def dots(self, left: Array, right: Array) -> Array:
+        if right.shape[1] > 8 and right.flags.c_contiguous:
+            return super().dots(left, right)
         # BLAS's dot keeps many partial sums, so long tiles lose nothing.
         whole = len(left) - len(left) % LONGEST_TILE
         total = np.zeros(right.shape[1])

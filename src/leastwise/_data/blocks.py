@@ -9,7 +9,7 @@ from threading import Event
 from typing import Any, Generic, TypeVar
 
 from .._backends import Backend
-from .progress import progress
+from .progress_bar import progress
 
 Result = TypeVar("Result")
 Sums = TypeVar("Sums", bound=tuple[Any, ...])

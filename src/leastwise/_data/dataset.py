@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import combinations
 from numbers import Real
 from typing import Any
 
@@ -25,22 +26,9 @@ class Dataset:
     weights: Table | None
 
     def __post_init__(self) -> None:
-        first, *others = self.tables
         for table in self.tables:
             check_not_empty(table)
-        for other in others:
-            if other.n_rows != first.n_rows:
-                raise ValueError(
-                    f"{first.label} has {first.n_rows} rows, but {other.label} has {other.n_rows}."
-                )
-        indexed = [table for table in self.tables if table.index is not None]
-        for other in indexed[1:]:
-            if not other.index.equals(indexed[0].index):
-                raise ValueError(
-                    f"The indexes of {indexed[0].label} and {other.label} differ, so their rows "
-                    "may not belong together. Align them with `.loc`, or pass `.to_numpy()` to "
-                    "pair rows by position."
-                )
+        check_same_rows([(table.label, table.n_rows, table.index) for table in self.tables])
 
     @property
     def tables(self) -> list[Table]:
@@ -106,6 +94,18 @@ def as_weights(sample_weight: Any, n_rows: int) -> Table | None:
     if weights.n_columns != 1:
         raise ValueError(f"sample_weight must be one number a row, not {weights.n_columns}.")
     return weights
+
+
+def check_same_rows(arguments: Sequence[tuple[str, int, Any]]) -> None:
+    """Compare arguments, each given as its label, row count and pandas index or None."""
+    for (label, n_rows, index), (other, other_rows, other_index) in combinations(arguments, 2):
+        if n_rows != other_rows:
+            raise ValueError(f"{label} has {n_rows} rows, but {other} has {other_rows}.")
+        if index is not None and other_index is not None and not index.equals(other_index):
+            raise ValueError(
+                f"The indexes of {label} and {other} differ, so their rows may not belong "
+                "together. Align them with `.loc`, or pass `.to_numpy()` to pair rows by position."
+            )
 
 
 def check_not_empty(table: Table) -> None:

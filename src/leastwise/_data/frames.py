@@ -38,7 +38,13 @@ def read_frame(data: Any, label: str, columns: Sequence[str] | None) -> FrameCon
     names = tuple(map(str, frame.columns)) if named else None
     values = _to_floats(frame, label, names)
     eps = np.array([_eps(dtype) for dtype in dtypes])
-    return FrameContents(values[:, 0] if flat else values, eps, names, nw.maybe_get_index(frame))
+    return FrameContents(values[:, 0] if flat else values, eps, names, index_of(data))
+
+
+def index_of(data: Any) -> Any:
+    """The row labels of a pandas object, or None."""
+    frame = nw.from_native(data, allow_series=True, pass_through=True)
+    return nw.maybe_get_index(frame) if isinstance(frame, nw.DataFrame | nw.Series) else None
 
 
 def _match_columns(frame: Any, columns: Sequence[str], label: str) -> Any:

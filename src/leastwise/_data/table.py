@@ -3,12 +3,14 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
-from numpy.typing import ArrayLike
+from numpy.typing import NDArray
 
 from .._backends import Array, Backend, Floats
+
+Rows: TypeAlias = slice | NDArray[np.int64]
 
 _MOST_LISTED = 12
 
@@ -49,23 +51,16 @@ class Table:
         """The size of a row of a block."""
         return self.n_columns * np.dtype(self.precision).itemsize
 
-    def block(self, rows: slice, backend: Backend) -> Array:
+    def block(self, rows: Rows, backend: Backend) -> Array:
         """These rows as floats on `backend`: only to be read, and only until the next block."""
-        block = self._as_floats(self.values[rows, :])
+        block = self._read(rows)
         if backend.name == self.home.name:
             return block
         return backend.upload(self.home.to_numpy(block), lane=self.label)
 
-    def host_rows(self, rows: slice | ArrayLike) -> Floats:
+    def host_rows(self, rows: Rows) -> Floats:
         """A few rows, as NumPy float64. The result may be a view, so do not write to it."""
-        home = self.home
-        if isinstance(rows, slice):
-            picked = self.values[rows, :]
-        else:  # `take` would copy a whole array that is not contiguous
-            down, across = np.array(rows)[:, None], np.arange(self.n_columns)
-            with home.activate():
-                picked = self.values[home.asarray(down), home.asarray(across)]
-        return home.to_numpy(self._as_floats(picked)).astype(np.float64, copy=False)
+        return self.home.to_numpy(self._read(rows)).astype(np.float64, copy=False)
 
     def describe_cell(self, row: int, column: int) -> str:
         """Where a value is, in words."""
@@ -73,8 +68,9 @@ class Table:
             return f"row {row}"
         return f"{list_columns([column], self.names)}, row {row}"
 
-    def _as_floats(self, block: Array) -> Array:
-        xp = self.home.xp
+    def _read(self, rows: Rows) -> Array:
+        xp, values = self.home.xp, self.values
+        block = values[rows, :] if isinstance(rows, slice) else self.home.take_rows(values, rows)
         if self.precision is np.float32 or block.dtype == xp.float64:
             return block
         try:

@@ -7,13 +7,15 @@ import numpy as np
 from .._backends import Backend, Floats
 from .._data import Dataset
 from .factor import Factor, cholesky_factor
-from .moments import Moments, are_sound, read_moments
+from .moments import Moments, are_sound, column_totals, read_moments
 from .record import Digest, compress
 from .refine import refined_factor
 from .shift import Scales, Shift, ShiftedReader, sampled_shift, surveyed_shift
 
 # Up to this many values, a QR factorisation is quicker than setting up a pass.
 _FEW_VALUES = 2**14
+# Past this, the sample was wrong to show the means as small.
+_MOST_LOSS = 400
 
 
 # How far a product's rounding may be magnified, with the coefficients still right to 1e-10
@@ -32,7 +34,10 @@ def digest_dataset(data: Dataset, backend: Backend) -> Digest:
         shift = sampled_shift(data)
         reader = ShiftedReader(data, shift, backend, leave_x=_can_leave_x(data, shift, backend))
         moments = read_moments(reader)
-        if not are_sound(moments, reader):
+        if not (
+            np.max(moments.loss) <= _MOST_LOSS
+            and are_sound(column_totals(moments, backend), reader)
+        ):
             data.check_values()
             reader = ShiftedReader(data, surveyed_shift(data, backend), backend)
             moments = read_moments(reader)

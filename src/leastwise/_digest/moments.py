@@ -10,8 +10,6 @@ from .shift import ShiftedBlock, ShiftedReader
 
 # A centre is poor if the mean lies so far off that under 1% of the squares is variance.
 _MOST_OFFSET_SHARE = 0.99
-# Past this, the sample was wrong to show the means as small.
-_MOST_LOSS = 400
 
 
 class _Sums(NamedTuple):
@@ -71,22 +69,25 @@ def _shifted(raw: Moments, centre: Floats, backend: Backend) -> Moments:
     return raw._replace(gram=gram, cross=raw.cross - c * raw.cross[:1, :], loss=loss)
 
 
-def are_sound(moments: Moments, reader: ShiftedReader) -> bool:
+def column_totals(moments: Moments, backend: Backend) -> Array:
+    """The sums and the sums of squares of `[1, X, Y]`."""
+    xp = backend.xp
+    sums = xp.concat([moments.gram[0, :], moments.cross[0, :]])
+    return xp.stack([sums, xp.concat([xp.linalg.diagonal(moments.gram), moments.y_squares])])
+
+
+def are_sound(totals: Array, reader: ShiftedReader) -> bool:
     """Whether the shift suited the data: nothing overflowed, underflowed or was far off centre.
 
     Any NaN, infinity or negative weight also shows here, in a sum of squares.
     """
-    data, shift, backend, xp = reader.data, reader.shift, reader.backend, reader.backend.xp
-    squares = xp.concat([xp.linalg.diagonal(moments.gram), moments.y_squares])
-    sums = xp.concat([moments.gram[0, :], moments.cross[0, :]])
-    squares, sums = backend.to_numpy(xp.stack([squares, sums]))
+    data, shift, backend = reader.data, reader.shift, reader.backend
+    sums, squares = backend.to_numpy(totals)
     weight, squares, sums = squares[0], squares[1:], sums[1:]
 
     limits = np.finfo(shift.precision)
     smallest = data.n_rows * float(limits.tiny) / float(limits.eps) ** 2
     if not (smallest < weight < 1e300 and np.all(squares < 1e300)):
-        return False
-    if not np.all(moments.loss <= _MOST_LOSS):
         return False
     if np.any(sums * (sums / weight) > _MOST_OFFSET_SHARE * squares):
         return False

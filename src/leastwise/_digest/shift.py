@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .._backends import Array, Backend, Floats
-from .._data import Dataset, Table, fold_blocks
+from .._data import Dataset, Rows, Table, fold_blocks
 
 Result = TypeVar("Result")
 
@@ -37,7 +37,12 @@ class Shift:
     distance: Floats
     """How far each feature's centre is from 0, in rough standard deviations."""
     scales: Scales | None = None
-    """Only for data in extreme units."""
+
+    @classmethod
+    def scaled(cls, x_centre: Floats, y_centre: Floats, scales: Scales) -> "Shift":
+        """In float64, assuming the worst of the columns."""
+        repeats, distance = np.full(len(x_centre), True), np.full(len(x_centre), np.inf)
+        return cls(x_centre, y_centre, np.float64, repeats, distance, scales)
 
 
 class ShiftedBlock(NamedTuple):
@@ -69,7 +74,7 @@ class ShiftedReader:
             self._z_scale = backend.asarray(np.r_[1.0, shift.scales.y])
         self._buffers = threading.local()
 
-    def read(self, rows: slice) -> ShiftedBlock:
+    def read(self, rows: Rows) -> ShiftedBlock:
         """The result is valid until this thread reads again."""
         data, backend, xp = self.data, self.backend, self.backend.xp
         block = data.X.block(rows, backend)
@@ -133,7 +138,7 @@ def sampled_shift(data: Dataset) -> Shift:
     """Centre on the median of a few rows. Unlike a mean, that leaves a constant exactly 0."""
     rows = _sample_rows(data.n_rows, data.weights)
     # With each row's neighbour, the sample shows runs of equal values too.
-    wider = np.union1d(rows, abs(rows - 1))
+    wider = np.union1d(rows, np.maximum(rows - 1, 0))
     X, Y = data.X.host_rows(wider), data.Y.host_rows(rows)
     x_centre, y_centre = (
         np.sort(sample, axis=0)[len(rows) // 2].copy()
@@ -150,10 +155,11 @@ def surveyed_shift(data: Dataset, backend: Backend) -> Shift:
     """A shift that is safe for any finite data, at the cost of reading it."""
     xp = backend.xp
     row, weight = data.heaviest_row()
-    x_centre, y_centre = (table.host_rows([row])[0] for table in (data.X, data.Y))
+    x_centre, y_centre = (
+        table.host_rows(slice(row, row + 1))[0].copy() for table in (data.X, data.Y)
+    )
     scales = Scales(weight**-0.5, np.ones_like(x_centre), np.ones_like(y_centre))
-    repeats, distance = np.full(len(x_centre), True), np.full(len(x_centre), np.inf)
-    shift = Shift(x_centre, y_centre, np.float64, repeats, distance, scales)
+    shift = Shift.scaled(x_centre, y_centre, scales)
 
     def largest(block: ShiftedBlock) -> Array:
         return xp.concat([xp.max(xp.abs(part), axis=0) for part in (block.X, block.Z[:, 1:])])

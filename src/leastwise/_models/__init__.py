@@ -3,5 +3,6 @@
 from .diagnostics import RankWarning
 from .gradient_descent import GDRegressor
 from .linear_regression import LinearRegression
+from .stochastic import SGDRegressor
 
-__all__ = ["GDRegressor", "LinearRegression", "RankWarning"]
+__all__ = ["GDRegressor", "LinearRegression", "RankWarning", "SGDRegressor"]

@@ -1,8 +1,8 @@
-"""What all estimators share: fitting from a digest, predicting and scoring."""
+"""What all estimators share: the course of a fit, predicting and scoring."""
 
 import warnings
 from abc import ABC, abstractmethod
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any, Self, TypeAlias
 
 import numpy as np
@@ -11,12 +11,13 @@ from sklearn.exceptions import NotFittedError
 
 from .._backends import Array, Backend, Floats, choose_backend
 from .._data import Dataset, Table, as_dataset, as_features, in_library_of
-from .._digest import Digest, digest_dataset
 from .._scoring import predict_rows, r2_score
 from .._solvers import History, Solution
 from .diagnostics import warnings_for
 
-Solver: TypeAlias = Callable[[Digest, Backend], Solution]
+Outcome: TypeAlias = tuple[Solution, dict[str, Any]]
+"""A solution, and any further attributes to keep with it."""
+Fitter: TypeAlias = Callable[[Dataset, Backend], Outcome]
 
 
 class LinearModel(MultiOutputMixin, RegressorMixin, BaseEstimator, ABC):
@@ -27,12 +28,12 @@ class LinearModel(MultiOutputMixin, RegressorMixin, BaseEstimator, ABC):
 
     coef_: Floats
     intercept_: Floats | np.float64
-    rank_: int
+    rank_: int | None
     backend_: str
     n_features_in_: int
 
     @abstractmethod
-    def _solver(self) -> Solver:
+    def _fitter(self) -> Fitter:
         """Check the parameters, and bind them to a solver."""
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
@@ -45,17 +46,7 @@ class LinearModel(MultiOutputMixin, RegressorMixin, BaseEstimator, ABC):
         sample_weight : number or array of shape (n_samples,), optional
             Not negative. A row of weight 0 is as if absent.
         """
-        solve = self._solver()
-        data = as_dataset(X, y, sample_weight)
-        backend, fallback = choose_backend(self.backend, data.X.home)
-        if fallback is not None:
-            warnings.warn(fallback, stacklevel=2)
-        digest = digest_dataset(data, backend)
-        solution = solve(digest, backend)
-        for warning in warnings_for(solution, digest.n_rows, data.X.names):
-            warnings.warn(warning, stacklevel=2)
-        self._commit(solution, data, backend)
-        return self
+        return self._learn(self._fitter(), X, y, sample_weight)
 
     def predict(self, X: Any) -> Array:
         """Predict, in the array library, device and float type of X (NumPy for frames and lists).
@@ -69,35 +60,67 @@ class LinearModel(MultiOutputMixin, RegressorMixin, BaseEstimator, ABC):
         data = as_dataset(X, y, sample_weight, self._feature_names())
         return r2_score(y, self._predict(data.X), sample_weight=sample_weight)
 
-    def _feature_names(self) -> list[str] | None:
+    def _learn(
+        self, fitter: Fitter, X: Any, y: Any, sample_weight: Any, *, resume: bool = False
+    ) -> Self:
+        """Read, solve, warn and only then commit. With `resume`, the rows join earlier ones."""
+        names = self._feature_names() if resume else None
+        data = as_dataset(X, y, sample_weight, names)
+        backend, fallback = choose_backend(self.backend, data.X.home)
+        if resume:
+            self._check_features(data.X)
+            if data.Y.n_columns != (n_targets := len(np.atleast_2d(self.coef_))):
+                raise ValueError(
+                    f"y has {data.Y.n_columns} target(s), but earlier had {n_targets}."
+                )
+            flat = self.coef_.ndim == 1
+        else:
+            names, flat = data.X.names, data.Y.flat
+            if fallback is not None:
+                warnings.warn(fallback, stacklevel=3)
+        solution, attributes = fitter(data, backend)
+        for warning in warnings_for(solution, names):
+            warnings.warn(warning, stacklevel=3)
+        self._commit(solution, names, flat, attributes | {"backend_": backend.name})
+        return self
+
+    def _feature_names(self) -> Sequence[str] | None:
         if not hasattr(self, "coef_"):
             raise NotFittedError(f"This {type(self).__name__} is not fitted yet. Call `fit` first.")
         return self.feature_names_in_.tolist() if hasattr(self, "feature_names_in_") else None
 
-    def _predict(self, X: Table) -> Array:
+    def _check_features(self, X: Table) -> None:
         if X.n_columns != self.n_features_in_:
             raise ValueError(
                 f"X has {X.n_columns} features, but {type(self).__name__} is expecting "
                 f"{self.n_features_in_} features as input."
             )
+
+    def _predict(self, X: Table) -> Array:
+        self._check_features(X)
         # No second warning of a fallback: `fit` gave one, or the model came from another machine.
         backend, _ = choose_backend(self.backend, X.home)
         coef = np.atleast_2d(self.coef_).T
         result = predict_rows(X, coef, np.broadcast_to(self.intercept_, coef.shape[1]), backend)
         return result[:, 0] if self.coef_.ndim == 1 else result
 
-    def _commit(self, solution: Solution, data: Dataset, backend: Backend) -> None:
+    def _commit(
+        self,
+        solution: Solution,
+        names: Sequence[str] | None,
+        flat: bool,
+        attributes: dict[str, Any],
+    ) -> None:
         """Replace all fitted attributes in one step, in the shapes that scikit-learn uses."""
-        target = 0 if data.Y.flat else slice(None)
+        target = 0 if flat else slice(None)
         fitted: dict[str, Any] = {
             "coef_": solution.coef.T[target],
             "intercept_": solution.intercept[target] if self.fit_intercept else np.float64(0),
-            "rank_": solution.rank.value,
-            "backend_": backend.name,
-            "n_features_in_": data.X.n_columns,
+            "rank_": solution.rank and solution.rank.value,
+            "n_features_in_": len(solution.coef),
         }
-        if data.X.names is not None:
-            fitted["feature_names_in_"] = np.array(data.X.names, dtype=object)
+        if names is not None:
+            fitted["feature_names_in_"] = np.array(names, dtype=object)
         if solution.descent is not None:
             path = solution.descent.history
             fitted["n_iter_"] = int(path.iteration[-1])
@@ -105,4 +128,4 @@ class LinearModel(MultiOutputMixin, RegressorMixin, BaseEstimator, ABC):
                 path.iteration, path.loss, path.coef[:, target], path.intercept[:, target]
             )
         kept = {name: value for name, value in vars(self).items() if not name.endswith("_")}
-        self.__dict__ = kept | fitted
+        self.__dict__ = kept | fitted | attributes

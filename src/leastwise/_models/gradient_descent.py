@@ -4,11 +4,11 @@ from functools import partial
 from typing import Literal
 
 from .._solvers import History, solve_gradient_descent
-from .base import LinearModel, Solver
+from .on_digest import DigestModel, Solver
 from .parameters import check_count, check_flag, check_rate, check_tolerance
 
 
-class GDRegressor(LinearModel):
+class GDRegressor(DigestModel):
     """Full-batch gradient descent on half the mean squared error, starting from zero.
 
     The rows are read as for `LinearRegression`, and after that a step's cost does not depend

@@ -3,11 +3,11 @@
 from functools import partial
 
 from .._solvers import solve_normal_equations
-from .base import LinearModel, Solver
+from .on_digest import DigestModel, Solver
 from .parameters import check_flag
 
 
-class LinearRegression(LinearModel):
+class LinearRegression(DigestModel):
     """Least squares, as accurate as a QR factorisation in whatever units the columns have.
 
     Parameters

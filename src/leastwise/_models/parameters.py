@@ -5,6 +5,7 @@ from numbers import Integral, Real
 from typing import Any
 
 import numpy as np
+from sklearn.utils import check_random_state
 
 
 def check_flag(name: str, value: Any) -> bool:
@@ -27,11 +28,21 @@ def check_tolerance(value: Any) -> float:
 
 def check_rate(value: Any) -> float | None:
     """None stands for 'auto'."""
-    if isinstance(value, str) and value == "auto":
+    if is_auto(value):
         return None
     if not (_is_number(value) and value > 0):
         raise ValueError(f"learning_rate must be 'auto' or a positive number, not {value!r}.")
     return float(value)
+
+
+def check_seed(random_state: Any) -> int:
+    if isinstance(random_state, np.random.Generator):
+        return int(random_state.integers(2**31 - 1))
+    return int(check_random_state(random_state).randint(2**31 - 1))
+
+
+def is_auto(value: Any) -> bool:
+    return isinstance(value, str) and value == "auto"
 
 
 def _is_number(value: Any) -> bool:

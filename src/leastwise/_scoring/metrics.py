@@ -61,7 +61,7 @@ def _mean_squares(data: Dataset) -> tuple[Floats, Floats]:
     backend, xp = data.X.home, data.X.home.xp
     row, heaviest = data.heaviest_row()
     # Distances from one of the rows are exactly 0 for a constant target.
-    anchor = backend.asarray(data.Y.host_rows([row])[0])
+    anchor = backend.asarray(data.Y.host_rows(slice(row, row + 1))[0])
 
     def read(rows: slice) -> tuple[Array, Array, Array]:
         truth = xp.astype(data.Y.block(rows, backend), xp.float64, copy=False)

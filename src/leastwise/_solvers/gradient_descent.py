@@ -1,42 +1,19 @@
 """Full-batch gradient descent on ½·MSE. On a digest a step is O(p²), whatever the row count."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
 from itertools import islice
 
 import numpy as np
 
-from .._backends import Array, Backend, Floats
-from .._digest import Digest, column_norms
-from .history import HISTORY_BYTES, History, HistoryRecorder
+from .._backends import Array, Backend
+from .._digest import Digest, Spread
+from .history import HISTORY_BYTES, HistoryRecorder
 from .normal_equations import solve_normal_equations
+from .objective import Objective, Units, diverges
 from .solution import Descent, Solution
-from .standardise import standardise
 
 # Steps are judged in stretches, so that a GPU is not stopped after each one.
 _STRETCH = 64
-
-
-@dataclass(frozen=True, eq=False)
-class _Objective:
-    """`MSE = ‖Mθ − T‖² · y_scale² + rmse²`. The last row of θ is the intercept at `centre`."""
-
-    M: Floats
-    T: Floats
-    best_fit: Floats
-    """Mθ at the minimum."""
-    to_coef: Floats
-    centre: Floats
-    y_scale: Floats
-    rmse: Floats
-
-    def history(self, first_step: int, thetas: Floats, errors: Floats) -> History:
-        """A stretch of iterates and their `‖Mθ − T‖²`, in the user's units."""
-        thetas = thetas.mT * self.y_scale[:, None]
-        coef = thetas[..., :-1] * self.to_coef
-        loss = np.mean((np.sqrt(errors) * self.y_scale) ** 2 + self.rmse**2, axis=1)
-        iteration = np.arange(first_step, first_step + len(thetas))
-        return History(iteration, loss, coef, thetas[..., -1] - coef @ self.centre)
 
 
 def solve_gradient_descent(
@@ -53,44 +30,16 @@ def solve_gradient_descent(
     """Descend from zero until the fitted values are within `tol · sd(y)` of the best ones."""
     best = solve_normal_equations(digest, backend, fit_intercept=fit_intercept)
     with backend.activate(digest.R.shape[1]):
-        objective = _objective(digest, best, fit_intercept, standardize)
+        units = Units.of(Spread.of(digest), fit_intercept=fit_intercept, standardize=standardize)
+        objective = Objective.of(digest, best, units, fit_intercept=fit_intercept)
         M, T = backend.asarray(objective.M), backend.asarray(objective.T)
         rates = np.full((M.shape[1], 1), _step_size(M, rate, accelerate, backend))
         if standardize and rate is None:
             rates[-1] = 1  # centred, the intercept is a problem of its own, of curvature 1
         steps = _iterates(M, T, backend.asarray(rates), accelerate, backend)
-        descent = _follow(islice(steps, max_iter + 1), objective, M, T, tol, backend)
-    history = descent.history
-    coef, intercept = history.coef[-1].T.copy(), history.intercept[-1].copy()
-    return replace(best, coef=coef, intercept=intercept, descent=descent)
-
-
-def _objective(
-    digest: Digest, best: Solution, fit_intercept: bool, standardize: bool
-) -> _Objective:
-    to_coef, centre = np.ones_like(digest.x_mean), np.zeros_like(digest.x_mean)
-    if standardize:
-        problem = standardise(digest, fit_intercept)
-        to_coef = np.where(problem.usable, 1 / problem.scale, 0.0)
-        if fit_intercept:
-            centre = digest.x_mean
-    features = np.vstack([digest.R, digest.x_mean - centre]) * to_coef
-    ones = np.zeros((len(features), 1))
-    ones[-1] = fit_intercept
-
-    y_spread = np.hypot(column_norms(digest.C), digest.rmse)
-    y_size = np.hypot(y_spread, digest.y_mean)
-    y_scale = np.where(y_spread > np.spacing(y_size), y_spread, np.where(y_size > 0, y_size, 1.0))
-    best_mean = digest.y_mean if fit_intercept else digest.x_mean @ best.coef
-    return _Objective(
-        M=np.hstack([features, ones]),
-        T=np.vstack([digest.C, digest.y_mean]) / y_scale,
-        best_fit=np.vstack([digest.R @ best.coef, best_mean]) / y_scale,
-        to_coef=to_coef,
-        centre=centre,
-        y_scale=y_scale,
-        rmse=digest.rmse,
-    )
+        return _follow(islice(steps, max_iter + 1), objective, units, tol, backend).solution(
+            best.rank
+        )
 
 
 def _step_size(M: Array, rate: float | None, accelerate: bool, backend: Backend) -> float:
@@ -105,12 +54,8 @@ def _step_size(M: Array, rate: float | None, accelerate: bool, backend: Backend)
     if rate is None:
         return 1 / curvature
     # With full momentum, a direction of curvature L swings ever wider from 4/(3L).
-    limit = (4 / 3 if accelerate else 2) / curvature
-    if rate >= limit:
-        raise ValueError(
-            f"learning_rate={rate:g} diverges on this data, where the limit is {limit:.3g}. "
-            f"Use a stable rate such as {1 / curvature:.3g}, or 'auto'."
-        )
+    if rate * curvature >= (4 / 3 if accelerate else 2):
+        raise diverges(rate, 1 / curvature)
     return rate
 
 
@@ -135,11 +80,11 @@ def _iterates(
 
 
 def _follow(
-    steps: Iterator[Array], objective: _Objective, M: Array, T: Array, tol: float, backend: Backend
+    steps: Iterator[Array], objective: Objective, units: Units, tol: float, backend: Backend
 ) -> Descent:
     """Record `steps` up to the first that meets `tol`."""
     xp = backend.xp
-    best_fit = backend.asarray(objective.best_fit)
+    M, T, best_fit = map(backend.asarray, (objective.M, objective.T, objective.best_fit))
     stretch = min(_STRETCH, HISTORY_BYTES // (8 * M.shape[1] * T.shape[1]) + 1)
     recorder = HistoryRecorder()
     n_seen, converged = 0, False
@@ -152,7 +97,7 @@ def _follow(
         good[0] &= n_seen > 0
         if converged := bool(good.any()):
             report = report[: good.argmax() + 1]
-        recorder.extend(objective.history(n_seen, report[:, :-2], report[:, -2]))
+        recorder.extend(units.history(n_seen, report[:, :-2], report[:, -2] + objective.rest))
         n_seen += len(report)
-    excess = np.mean((np.sqrt(report[-1, -1]) * objective.y_scale) ** 2)
+    excess = units.loss(report[-1, -1])
     return Descent(recorder.finish(), tol > 0 and not converged, float(excess))

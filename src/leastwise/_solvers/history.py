@@ -38,9 +38,12 @@ class History:
 class HistoryRecorder:
     """Collects consecutive stretches of a path, keeping every `stride`-th step."""
 
-    def __init__(self) -> None:
+    def __init__(self, earlier: History | None = None) -> None:
         self._stride = 1
         self._kept: list[History] = []
+        if earlier is not None:
+            self._stride = int(earlier.iteration[1:2].max(initial=1))
+            self.extend(earlier)
 
     def extend(self, stretch: History) -> None:
         self._latest = stretch._rows(slice(-1, None))

@@ -21,7 +21,7 @@ def solve_normal_equations(digest: Digest, backend: Backend, *, fit_intercept: b
         intercept = digest.intercept(coef) if fit_intercept else np.zeros(coef.shape[1])
     unresolved = np.flatnonzero(~problem.usable & (problem.scale > 0))
     collinear = np.flatnonzero(problem.usable)[collinear].tolist()
-    return Solution(coef, intercept, Rank(rank, collinear, unresolved.tolist()))
+    return Solution(coef, intercept, Rank(rank, digest.n_rows, collinear, unresolved.tolist()))
 
 
 def _solve(R: Array, C: Array, rounding: Array, backend: Backend) -> tuple[Array, int, list[int]]:

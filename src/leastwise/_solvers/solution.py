@@ -13,6 +13,7 @@ class Rank:
     """How many directions the features span, and which features fall short."""
 
     value: int
+    n_rows: int
     collinear: list[int]
     """Columns that, to within their rounding, are combinations of each other."""
     unresolved: list[int]
@@ -29,6 +30,11 @@ class Descent:
     excess_loss: float
     """By how much the final mean squared error exceeds the least possible."""
 
+    def solution(self, rank: Rank | None) -> "Solution":
+        """The model at the end of the path."""
+        coef, intercept = self.history.coef[-1].T.copy(), self.history.intercept[-1].copy()
+        return Solution(coef, intercept, rank, self)
+
 
 @dataclass(frozen=True, eq=False)
 class Solution:
@@ -37,7 +43,7 @@ class Solution:
     coef: Floats
     """p × k."""
     intercept: Floats
-    rank: Rank
+    rank: Rank | None
     descent: Descent | None = None
 
     def __post_init__(self) -> None:

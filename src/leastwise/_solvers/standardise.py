@@ -34,15 +34,21 @@ class Standardised:
 
 def standardise(digest: Digest, fit_intercept: bool) -> Standardised:
     R, C = digest.R, digest.C
-    spread = column_norms(R)
-    size = np.hypot(spread, digest.x_mean)
-    scale = spread if fit_intercept else size
+    scale, rounding = column_scales(column_norms(R), digest.x_mean, digest.eps, fit_intercept)
     if not fit_intercept:
         # The means are all that centring took out of the rows.
         R, C = np.vstack([digest.x_mean, R]), np.vstack([digest.y_mean, C])
-    # Each value was rounded in proportion to its size, however small the spread.
-    rounding = np.maximum(2 * digest.eps, 32 * _EPS) * (size / scale) + 1e-12
     usable = rounding < 1
     if not usable.all():
         R = R[:, usable]
     return Standardised(R / scale[usable], C, scale, usable, rounding[usable])
+
+
+def column_scales(
+    sd: Floats, mean: Floats, eps: Floats, fit_intercept: bool
+) -> tuple[Floats, Floats]:
+    """Each column's scale, and its rounding as a share of that."""
+    size = np.hypot(sd, mean)
+    scale = sd if fit_intercept else size
+    # Each value was rounded in proportion to its size, however small the spread.
+    return scale, np.maximum(2 * eps, 32 * _EPS) * (size / scale) + 1e-12

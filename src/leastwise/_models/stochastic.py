@@ -1,0 +1,110 @@
+"""Least squares by stochastic gradient descent."""
+
+from typing import Any, Literal, Self
+
+from .._backends import Backend
+from .._data import Dataset
+from .._solvers import History, Settings, StochasticState, continue_stochastic, solve_stochastic
+from .base import Fitter, LinearModel, Outcome
+from .parameters import check_count, check_flag, check_rate, check_seed, check_tolerance, is_auto
+
+
+class SGDRegressor(LinearModel):
+    """Mini-batch gradient descent on half the mean squared error, averaged over an epoch.
+
+    It standardises the rows and mixes them as it reads, so the defaults work on raw and on
+    sorted data. Unlike scikit-learn's, it has no penalty, and its `learning_rate` is a number.
+
+    Parameters
+    ----------
+    learning_rate : float or "auto", default="auto"
+        The constant rate on a batch's mean gradient, in standardised units. "auto" is
+        1/(L + max‖row‖²/batch_size), for the largest curvature L.
+    batch_size : int or "auto", default="auto"
+        "auto" is 256, less for under 65,000 rows and more for over 500,000.
+    max_iter : int, default=1000
+        The most epochs that `fit` takes.
+    tol : float, default=1e-3
+        Stop once the mean squared error is within this share of the least possible. Past 512
+        features that is estimated. With 0, take `max_iter` epochs and give no warning.
+    random_state : int, numpy.random.Generator, numpy.random.RandomState or None, default=None
+        An integer makes the batches, and so the model, repeat.
+    fit_intercept : bool, default=True
+    backend : str, default="auto"
+        As for `LinearRegression`.
+
+    Attributes
+    ----------
+    n_iter_ : int
+        The epochs taken. A call of `partial_fit` is one.
+    history_ : History
+        The loss and the model after each epoch.
+    rank_ : int or None
+        None past 512 features, and after `partial_fit`.
+    coef_, intercept_, backend_, n_features_in_, feature_names_in_
+        As for `LinearRegression`.
+
+    Examples
+    --------
+    >>> import leastwise as lw
+    >>> area, price = [[500], [1500], [4000]], [100_000, 200_000, 450_000]
+    >>> lw.SGDRegressor(random_state=0).fit(area, price).coef_.round(2)
+    array([100.])
+    """
+
+    n_iter_: int
+    history_: History
+    _state_: StochasticState
+
+    def __init__(
+        self,
+        *,
+        learning_rate: float | Literal["auto"] = "auto",
+        batch_size: int | Literal["auto"] = "auto",
+        max_iter: int = 1000,
+        tol: float = 1e-3,
+        random_state: Any = None,
+        fit_intercept: bool = True,
+        backend: str = "auto",
+    ) -> None:
+        self.learning_rate = learning_rate
+        self.batch_size = batch_size
+        self.max_iter = max_iter
+        self.tol = tol
+        self.random_state = random_state
+        self.fit_intercept = fit_intercept
+        self.backend = backend
+
+    def partial_fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        """Take one epoch over these rows, from where the last call or `fit` left off.
+
+        The rows of one call are mixed, but the calls should come in no particular order.
+        """
+        settings, state = self._settings(), getattr(self, "_state_", None)
+
+        def advance(data: Dataset, backend: Backend) -> Outcome:
+            solution, after = continue_stochastic(data, backend, settings, state)
+            return solution, {"_state_": after}
+
+        return self._learn(advance, X, y, sample_weight, resume=state is not None)
+
+    def _fitter(self) -> Fitter:
+        settings = self._settings()
+
+        def fit(data: Dataset, backend: Backend) -> Outcome:
+            solution, state = solve_stochastic(data, backend, settings)
+            return solution, {"_state_": state}
+
+        return fit
+
+    def _settings(self) -> Settings:
+        return Settings(
+            fit_intercept=check_flag("fit_intercept", self.fit_intercept),
+            rate=check_rate(self.learning_rate),
+            batch_size=None
+            if is_auto(self.batch_size)
+            else check_count("batch_size", self.batch_size),
+            max_iter=check_count("max_iter", self.max_iter),
+            tol=check_tolerance(self.tol),
+            seed=check_seed(self.random_state),
+        )

@@ -1,0 +1,9 @@
+"""Pictures of fitted models, on matplotlib.
+
+Each function draws on `ax`, or on a new figure, and returns what it drew on. None calls `show`.
+"""
+
+from ._history import history
+from ._predictions import actual_vs_predicted, fit_line, residuals
+
+__all__ = ["actual_vs_predicted", "fit_line", "history", "residuals"]
