@@ -121,6 +121,10 @@ class Backend:
         """`block @ matrix`, for a tall block, with each column of the result contiguous."""
         return (matrix.mT @ block.mT).mT
 
+    def row_squares(self, block: Array) -> Array:
+        """Each row's sum of squares."""
+        return self.multiply(block * block, self.xp.ones_like(block[:1, :]).mT)[:, 0]
+
     def gram(self, block: Array) -> Array:
         """`blockᵀ @ block` in float64, multiplied in the block's own type."""
         return self.cross(block, block)

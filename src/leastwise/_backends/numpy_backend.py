@@ -78,6 +78,9 @@ class NumPyBackend(Backend):
         order: Any = "F" if block.shape[1] < _NARROW else "K"
         np.multiply(block, factors, out=block, order=order)
 
+    def row_squares(self, block: Array) -> Array:
+        return np.vecdot(block, block)
+
     def gram(self, block: Array) -> Array:
         n_rows, width = block.shape
         if not 1 < width <= _NARROW or n_rows % 4 or not block.flags.forc:

@@ -52,7 +52,7 @@ class Table:
         return self.n_columns * np.dtype(self.precision).itemsize
 
     def block(self, rows: Rows, backend: Backend) -> Array:
-        """These rows as floats on `backend`: only to be read, and only until the next block."""
+        """These rows as floats on `backend`, until the next block. A slice may be a view."""
         block = self._read(rows)
         if backend.name == self.home.name:
             return block

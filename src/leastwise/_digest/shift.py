@@ -75,10 +75,13 @@ class ShiftedReader:
         self._buffers = threading.local()
 
     def read(self, rows: Rows) -> ShiftedBlock:
-        """The result is valid until this thread reads again."""
+        """For a slice, the result is valid only until this thread reads again."""
         data, backend, xp = self.data, self.backend, self.backend.xp
         block = data.X.block(rows, backend)
-        X, Z = self._buffers_for(block)
+        if isinstance(rows, slice):
+            X, Z = self._buffers_for(block)
+        else:  # picking the rows has copied them already
+            X, Z = xp.astype(block, self._dtype, copy=False), self._new_z(block.shape[0])
         if not self.leave_x:
             backend.shift(block, self._x_centre, X)
         backend.shift(data.Y.block(rows, backend), self._y_centre, Z[:, 1:])
@@ -122,14 +125,17 @@ class ShiftedReader:
             root *= self.shift.scales.root
         return xp.astype(root, self._dtype, copy=False)
 
+    def _new_z(self, n_rows: int) -> Array:
+        shape = (1 + self.data.Y.n_columns, n_rows)
+        return self.backend.xp.ones(shape, dtype=self._dtype, device=self.backend.device).mT
+
     def _buffers_for(self, block: Array) -> tuple[Array, Array]:
         """Each thread reuses its memory, since a fresh page costs more than filling it."""
         xp, n_rows = self.backend.xp, block.shape[0]
         X, Z = getattr(self._buffers, "pair", (None, None))
         if Z is None or Z.shape[0] < n_rows:
             X = None if self.leave_x else xp.empty_like(block, dtype=self._dtype)
-            shape = (1 + self.data.Y.n_columns, n_rows)
-            Z = xp.ones(shape, dtype=self._dtype, device=self.backend.device).mT
+            Z = self._new_z(n_rows)
             self._buffers.pair = X, Z
         return block if X is None else X[:n_rows, :], Z[:n_rows, :]
 

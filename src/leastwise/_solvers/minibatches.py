@@ -1,7 +1,10 @@
 """The rows as standardised mini-batches, and one epoch of steps over them."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Callable
+from contextlib import closing
+from functools import partial
+from threading import Event
 
 import numpy as np
 from numpy.typing import NDArray
@@ -30,31 +33,52 @@ class Minibatches:
         y_centre: Floats,
         mean_weight: float,
         size: int,
+        rng: np.random.Generator,
     ) -> None:
         scales = Scales(float(mean_weight) ** -0.5, units.to_coef, 1 / units.y_scale)
         self._reader = ShiftedReader(data, Shift.scaled(units.centre, y_centre, scales), backend)
         self._backend, self._n_rows = backend, data.n_rows
         self.size = min(size, data.n_rows)
-        self._batches_a_block = max(backend.block_bytes // (8 * data.n_columns * self.size), 1)
+        self._edges = np.arange(self.size + 1) * data.n_rows // self.size
+        self._row_bytes = 8 * data.n_columns
+        self._batches_a_block = max(backend.block_bytes // (self._row_bytes * self.size), 1)
+        self._firsts = range(0, math.ceil(data.n_rows / self.size), self._batches_a_block)
+        sample, longest = self._read(0, self._offsets(rng))
+        self.curvature = self._largest_curvature(sample.X, rng)
+        self.stiffness = 1.0
+        """The most curvature that a batch's summed loss can have, by the rows seen so far."""
+        self._allow_for(longest)
 
     def epoch(
-        self, W: Floats, row_rate: float, rng: np.random.Generator, warm_up: float
+        self,
+        W: Floats,
+        row_rate: Callable[[float], float],
+        rng: np.random.Generator,
+        warm_up: float,
     ) -> tuple[Floats, Floats]:
-        """Step on each batch. Returns the last iterate, and their mean past a share `warm_up`."""
+        """Step on each batch. Returns the last iterate, and their mean past a share `warm_up`.
+
+        `row_rate` gives the rate on a batch's summed gradient, from the stiffness.
+        """
         backend, xp = self._backend, self._backend.xp
         iterate = backend.asarray(W)
         total, n_averaged, rows_done = xp.zeros_like(iterate), 0, 0
-        with progress(self._n_rows) as report:
-            for rows in self._blocks(rng):
-                X, Z, _ = self._reader.read(rows)
-                for start in range(0, len(rows), self.size):
-                    stop = min(start + self.size, len(rows))
+        # The steps must follow each other, but the blocks can be read ahead.
+        read = partial(self._read, offsets=self._offsets(rng))
+        block_bytes = self._batches_a_block * self.size * self._row_bytes
+        blocks = backend.map(read, self._firsts, block_bytes, Event())
+        with closing(blocks), progress(self._n_rows) as report:
+            for (X, Z, _), longest in blocks:
+                self._allow_for(longest)
+                rate, n_rows = row_rate(self.stiffness), X.shape[0]
+                for start in range(0, n_rows, self.size):
+                    stop = min(start + self.size, n_rows)
                     batch = X[start:stop, :]
-                    iterate = iterate - batch.mT @ (batch @ iterate - Z[start:stop, 1:]) * row_rate
+                    iterate = iterate - batch.mT @ (batch @ iterate - Z[start:stop, 1:]) * rate
                     if rows_done + stop > warm_up * self._n_rows:
                         total += iterate
                         n_averaged += 1
-                report(rows_done := rows_done + len(rows))
+                report(rows_done := rows_done + n_rows)
         last, mean = backend.to_numpy(xp.stack([iterate, total / n_averaged]))
         return last, mean
 
@@ -70,36 +94,29 @@ class Minibatches:
         sums = backend.to_numpy(self._reader.fold(squares, xp.add))
         return np.asarray(sums[1:] / sums[0])
 
-    def curvature(self, rng: np.random.Generator) -> float:
-        """The loss's largest curvature L, by power iteration on one block of batches."""
-        backend, xp = self._backend, self._backend.xp
-        X = self._reader.read(next(self._blocks(rng))).X
-        vector = backend.asarray(rng.standard_normal((X.shape[1], 1)))
-        for _ in range(_POWER_STEPS):
-            vector = X.mT @ (X @ (vector / (xp.linalg.vector_norm(vector) + 1e-300)))
-        return float(xp.linalg.vector_norm(vector)) / int(X.shape[0])
+    def _offsets(self, rng: np.random.Generator) -> NDArray[np.int64]:
+        return rng.integers(np.diff(self._edges))
 
-    def longest_row(self) -> float:
-        """The largest squared norm of a row, by which a batch's curvature can exceed L's."""
-        backend, xp = self._backend, self._backend.xp
-
-        def longest(block: ShiftedBlock) -> Array:
-            X = block.X
-            X *= X
-            return xp.max(backend.multiply(X, xp.ones_like(X[:1, :]).mT))
-
-        return float(self._reader.fold(longest, xp.maximum))
-
-    def _blocks(self, rng: np.random.Generator) -> Iterator[NDArray[np.int64]]:
-        """Each row once, a few batches at a time, in O(batch size) memory.
+    def _read(self, first: int, offsets: NDArray[np.int64]) -> tuple[ShiftedBlock, float]:
+        """A block of batches, from batch `first`, and the largest squared norm of its rows.
 
         The rows are cut into `size` runs, and a batch takes one row of each, so that sorted data
-        is mixed. Each run starts at a random place, so that periodic data is too.
+        is mixed. Each run starts at a random offset, so that periodic data is too.
         """
-        edges = np.arange(self.size + 1) * self._n_rows // self.size
-        starts, lengths = edges[:-1], np.diff(edges)
-        offsets = rng.integers(lengths)
-        n_batches = math.ceil(self._n_rows / self.size)
-        for first in range(0, n_batches, self._batches_a_block):
-            batches = np.arange(first, min(first + self._batches_a_block, n_batches))[:, None]
-            yield (starts + (batches + offsets) % lengths)[batches < lengths]
+        xp, lengths = self._backend.xp, np.diff(self._edges)
+        batches = np.arange(first, min(first + self._batches_a_block, lengths.max()))[:, None]
+        rows = (self._edges[:-1] + (batches + offsets) % lengths)[batches < lengths]
+        with self._backend.activate():
+            block = self._reader.read(rows)
+            return block, float(xp.max(self._backend.row_squares(block.X)))
+
+    def _allow_for(self, longest_row: float) -> None:
+        self.stiffness = max(self.stiffness, self.curvature * self.size + longest_row)
+
+    def _largest_curvature(self, X: Array, rng: np.random.Generator) -> float:
+        """L, by power iteration."""
+        norm = self._backend.xp.linalg.vector_norm
+        vector = self._backend.asarray(rng.standard_normal((X.shape[1], 1)))
+        for _ in range(_POWER_STEPS):
+            vector = X.mT @ (X @ (vector / (norm(vector) + 1e-300)))
+        return float(norm(vector)) / int(X.shape[0])

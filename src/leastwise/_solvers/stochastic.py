@@ -65,17 +65,18 @@ class _Run:
         y_size = np.hypot(y_mean, spread.sd[data.X.n_columns :])
         self._loss_at_zero = (y_size / self.units.y_scale) ** 2
         size = settings.batch_size or auto_batch_size(data.n_rows)
+        mean_weight, rng = spread.weight / n_rows, np.random.default_rng(settings.seed)
         self.batches = Minibatches(
-            data, backend, self.units, self._y_centre, spread.weight / n_rows, size
+            data, backend, self.units, self._y_centre, mean_weight, size, rng
         )
-        self._curvature = self.batches.curvature(np.random.default_rng(settings.seed))
-        self.stiffness = max(self._curvature * self.batches.size + self.batches.longest_row(), 1.0)
-        if settings.rate is not None and settings.rate * self._curvature >= 2:
+        if settings.rate is not None and settings.rate * self.batches.curvature >= 2:
             raise self._divergence()
 
     def epoch(self, W: Floats, number: int, easing: float = 1.0) -> tuple[Floats, Floats]:
-        rate = self.settings.rate
-        row_rate = easing / self.stiffness if rate is None else rate / self.batches.size
+        def row_rate(stiffness: float) -> float:
+            rate = self.settings.rate
+            return easing / stiffness if rate is None else rate / self.batches.size
+
         rng = np.random.default_rng([self.settings.seed, number])
         return self.batches.epoch(W, row_rate, rng, _WARM_UP if number == 1 else 0)
 
@@ -92,11 +93,11 @@ class _Run:
         return self.units.history(number, self.theta(W)[None], losses[None])
 
     def state(self, W: Floats, average: Floats, history: History) -> StochasticState:
-        seed = self.settings.seed
-        return StochasticState(self.spread, self.n_rows, seed, self.stiffness, W, average, history)
+        seed, stiffness = self.settings.seed, self.batches.stiffness
+        return StochasticState(self.spread, self.n_rows, seed, stiffness, W, average, history)
 
     def _divergence(self) -> ValueError:
-        return diverges(self.settings.rate or 0, self.batches.size / self.stiffness)
+        return diverges(self.settings.rate or 0, self.batches.size / self.batches.stiffness)
 
 
 def solve_stochastic(
@@ -151,7 +152,7 @@ def continue_stochastic(
             settings = replace(settings, seed=state.seed)
             run = _Run(data, backend, settings, state.spread + spread, state.n_rows + data.n_rows)
             # A rate that rose again for tamer rows would give them more than their weight.
-            run.stiffness = max(run.stiffness, state.stiffness)
+            run.batches.stiffness = max(run.batches.stiffness, state.stiffness)
             W, earlier = state.iterate, state.average
             history, earlier_share = state.history, (state.spread.weight / run.spread.weight) ** 2
         number = int(history.iteration[-1]) + 1
