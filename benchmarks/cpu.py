@@ -25,6 +25,7 @@ from .harness import (
     shape_label,
     times,
 )
+from .sources import sources, stream
 
 PEERS = {"Ridge": partial(Ridge, 1e-9), "LinearRegression": LinearRegression}
 try:
@@ -189,7 +190,8 @@ def memory():
 
 
 TABLES = {
-    table.__name__: table for table in (fit, variants, descent, stochastic, predict, plots, memory)
+    table.__name__: table
+    for table in (fit, variants, descent, stochastic, predict, sources, stream, plots, memory)
 }
 
 

@@ -12,6 +12,17 @@ def correlated(rng, n_rows=500, n_features=4, n_targets=None, dtype=np.float64):
     return X.astype(dtype), y.astype(dtype)
 
 
+def conditioned(rng, n_rows, n_features, log_condition, log_noise):
+    """Columns near 0 with a spread near 1 and about this condition number, and a target."""
+    rotation = np.linalg.qr(rng.normal(size=(n_features, n_features)))[0]
+    X = (
+        rng.normal(size=(n_rows, n_features))
+        * np.logspace(0, -log_condition, n_features)
+        @ rotation
+    )
+    return X, X @ rng.normal(size=n_features) + 10.0**log_noise * rng.normal(size=n_rows)
+
+
 def lapack_fit(X, y, weights=None, fit_intercept=True):
     """(coef, intercept) from NumPy's SVD solver, a safe reference on well-scaled data."""
     X, y = np.asarray(X, dtype=float), np.asarray(y, dtype=float)

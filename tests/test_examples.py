@@ -53,6 +53,17 @@ def test_house_prices(run_example, reference_data):
     assert "SGDRegressor: R2 0.699" in output
 
 
+def test_parquet_folder(capsys, monkeypatch, tmp_path, rng):
+    pa, parquet = pytest.importorskip("pyarrow"), pytest.importorskip("pyarrow.parquet")
+    for name in "ab":
+        x, town = rng.normal(size=100), rng.choice(["Bath", "York"], 100)
+        table = pa.table({"x": x, "town": town, "price": 2 * x + 5 * (town == "York") + 1})
+        parquet.write_table(table, tmp_path / f"{name}.parquet")
+    monkeypatch.setattr(sys, "argv", ["", str(tmp_path), "price"])
+    runpy.run_path(ROOT / "examples/parquet_folder.py")
+    assert capsys.readouterr().out == "200 rows, R2 1.000000\nintercept: 1\nx: 2\ntown=York: 5\n"
+
+
 def test_diabetes(run_example):
     output = run_example("diabetes")
     assert output.count("intercept 152.133484, MSE 2859.696348, R2 0.517748") == 2

@@ -1,16 +1,36 @@
-"""Numeric data frames."""
+"""Data frames: numbers, names and categories."""
+
+import datetime
+import tracemalloc
+from decimal import Decimal
 
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
 from problems import assert_fits, correlated
+from sklearn.model_selection import train_test_split
 
 import leastwise as lw
 
-pd, pl = pytest.importorskip("pandas"), pytest.importorskip("polars")
+pd, pl, pa = map(pytest.importorskip, ["pandas", "polars", "pyarrow"])
 
 
-@pytest.fixture(params=[pd.DataFrame, pl.DataFrame], ids=["pandas", "polars"])
+def in_chunks(columns):
+    table = pa.table(columns)
+    return pa.Table.from_batches(table.to_batches(max_chunksize=len(table) // 7 + 1))
+
+
+LIBRARIES = {
+    "pandas": pd.DataFrame,
+    "polars": pl.DataFrame,
+    "pyarrow": pa.table,
+    "record batch": pa.record_batch,
+    "pyarrow in chunks": in_chunks,
+    "polars in chunks": lambda columns: pl.from_arrow(in_chunks(columns), rechunk=False),
+}
+
+
+@pytest.fixture(params=LIBRARIES.values(), ids=LIBRARIES)
 def frame(request):
     return request.param
 
@@ -21,14 +41,18 @@ def model(on):
 
 
 def test_columns_are_matched_by_name(model, frame, rng):
-    X, y = correlated(rng, n_features=3)
-    table = frame(dict(zip("abcy", [*X.T, y], strict=True)))
-    assert_fits(model.fit(table[["a", "b", "c"]], table["y"]), X, y)
-    assert model.feature_names_in_.tolist() == ["a", "b", "c"]
-    assert_allclose(model.predict(table[["c", "y", "a", "b"]]), model.predict(X), rtol=1e-13)
-    assert_allclose(model.score(table[["b", "a", "c"]], table["y"]), model.score(X, y))
+    X, y = correlated(rng, 9000, 3)
+    columns = dict(zip("abcy", [*X.T, y], strict=True))
+
+    def table(names):
+        return frame({name: columns[name] for name in names})
+
+    assert_fits(model.fit(table("abc"), table("y")["y"]), X, y)
+    assert model.feature_names_in_.tolist() == model.coef_names_.tolist() == ["a", "b", "c"]
+    assert_allclose(model.predict(table("cyab")), model.predict(X), atol=1e-13)
+    assert_allclose(model.score(table("bac"), table("y")), model.score(X, y))
     with pytest.raises(ValueError, match="X lacks column 'b'"):
-        model.predict(table[["a", "c", "y"]])
+        model.predict(table("acy"))
     assert not hasattr(model.fit(X, y), "feature_names_in_")
 
 
@@ -58,13 +82,124 @@ def test_nullable_columns(model, dtype):
         model.fit(X, [3, 1, 3, 0])
 
 
-@pytest.mark.parametrize(
-    "column",
-    [["x", "y", "z"], pd.Categorical([98001, 98002, 98001]), pd.date_range("2020", periods=3)],
-)
-def test_other_columns_are_not_read_as_numbers(model, column):
-    with pytest.raises(ValueError, match="must be numeric, but column 'b'"):
-        model.fit(pd.DataFrame({"a": [1, 2, 4], "b": column}), [1, 2, 3])
+def test_decimals(model, frame):
+    model.fit(frame({"price": [Decimal("1.25"), Decimal("2.50"), Decimal("4.00")]}), [5, 10, 16])
+    assert_allclose(model.coef_, [4])
+
+
+def test_float32_frame_gives_float32(model, frame, rng):
+    X, y = correlated(rng, 9000, 2, dtype=np.float32)
+    table = frame({"a": X[:, 0], "b": X[:, 1]})
+    assert_fits(model.fit(table, y), X, y, tol=1e-4)
+    assert model.predict(table).dtype == np.float32
+
+
+@pytest.fixture
+def towns(rng):
+    """Columns, y, and the matrix that they stand for."""
+    town, x = rng.choice(["York", "Bath", "Leeds"], 6000), rng.normal(size=6000)
+    X = np.c_[town == "Leeds", town == "York", x]
+    return {"town": town.tolist(), "x": x}, X @ [2, 5, 1] + rng.normal(size=6000), X
+
+
+def test_text_is_one_hot_encoded(model, frame, towns):
+    columns, y, X = towns
+    assert_fits(model.fit(frame(columns), y), X, y)
+    assert model.coef_names_.tolist() == ["town=Leeds", "town=York", "x"]
+    assert (model.n_features_in_, model.feature_names_in_.tolist()) == (2, ["town", "x"])
+    predictions = model.predict(frame({"x": [0.0, 0], "town": ["York", "York"]}))
+    assert_allclose(predictions, model.intercept_ + model.coef_[1])
+    with pytest.raises(ValueError, match="'town' of X has the unseen level 'Hull'"):
+        model.predict(frame({"x": [0.0, 0], "town": ["York", "Hull"]}))
+    with pytest.raises(ValueError, match="must be a frame"):
+        model.predict(X)
+
+
+def test_sgd_encodes_too(on, frame, towns):
+    columns, y, X = towns
+    model = lw.SGDRegressor(backend=on.name, random_state=0).fit(frame(columns), y)
+    assert_fits(model, X, y, tol=0.03)
+
+
+DECLARED = {
+    "pandas": lambda values, levels: pd.DataFrame({"c": pd.Categorical(values, levels)}),
+    "polars": lambda values, levels: pl.DataFrame({"c": pl.Series(values, dtype=pl.Enum(levels))}),
+    "pyarrow": lambda values, levels: pa.table(
+        {"c": pa.DictionaryArray.from_arrays([levels.index(v) for v in values], levels)}
+    ),
+}
+
+
+@pytest.mark.parametrize("declare", DECLARED.values(), ids=DECLARED)
+def test_declared_categories_may_come_later(model, declare):
+    levels = ["1", "2", "3"]
+    model.partial_fit(declare(["1", "1", "2"], levels), [0, 2, 5])
+    model.partial_fit(declare(["3"], ["3"]), [9])
+    assert model.coef_names_.tolist() == ["c=2", "c=3"]
+    assert_allclose([model.intercept_, *model.coef_], [1, 4, 8])
+
+
+def test_polars_categorical_and_pandas_intervals(model):
+    model.fit(pl.DataFrame({"c": pl.Series(list("bab"), dtype=pl.Categorical)}), [3, 1, 3])
+    assert (model.coef_names_.tolist(), model.coef_.round(9).tolist()) == (["c=b"], [2])
+    bands = pd.DataFrame({"age": pd.cut([5, 30, 40], [0, 18, 99])})
+    assert_allclose(model.fit(bands, [1, 3, 5]).predict(bands), [1, 4, 4])
+    assert model.coef_names_.tolist() == ["age=(18, 99]"]
+
+
+def test_house_prices_with_zipcode_as_a_category(model, king_county):
+    X = king_county.drop(columns=["id", "date", "price"])
+    split = train_test_split(
+        X.astype({"zipcode": "category"}), king_county["price"], test_size=0.2, random_state=0
+    )
+    with pytest.warns(lw.RankWarning, match="sqft_living"):
+        model.fit(split[0], split[2])
+    assert len(model.coef_) == 17 + 69
+    assert round(model.score(split[1], split[3]), 4) == 0.8112
+    assert model.score(X.loc[split[1].index], split[3]) == model.score(split[1], split[3])
+
+
+BAD_COLUMNS = {
+    "looks like numbers, such as '1,200'": ["1,200", "3.5", "n/a"] * 20,
+    r"looks like numbers, such as '\$5'": ["$5", "7 %"] * 30,
+    "looks like dates": ["2024-01-05", "5/1/2024", "20141013T000000"] * 20,
+    "nearly every value differs.*identifier": [f"user{n}" for n in range(60)],
+    "both 'York' and 'york '": ["York", "york ", "Bath"] * 20,
+    "has blank values": ["York", ""] * 30,
+    "missing value, first in row 2": ["York", "Bath", None] * 20,
+    "of type (Date|Datetime)|not a number": [datetime.date(2024, 1, 5)] * 60,
+    "of type Datetime.*days since": [datetime.datetime(2024, 1, 5)] * 60,
+    "5,001 levels, and the limit is 5,000": [f"k{n}" for n in range(5001)] * 2,
+}
+
+
+@pytest.mark.parametrize("message", BAD_COLUMNS)
+def test_column_that_is_no_category_is_named(model, frame, message):
+    values = BAD_COLUMNS[message]
+    with pytest.raises(ValueError, match=f"Column 'b' of X .*({message})"):
+        model.fit(frame({"a": np.arange(len(values)), "b": values}), np.arange(len(values)))
+
+
+def test_text_where_numbers_are_needed(model, frame):
+    with pytest.raises(ValueError, match="y must be numeric"):
+        model.fit([[1], [2]], frame({"y": ["u", "v"]})["y"])
+    with pytest.raises(ValueError, match="'a' of X must be numeric"):
+        model.fit(frame({"a": [1, 2]}), [1, 2]).predict(frame({"a": ["u"]}))
+
+
+def test_frame_is_not_copied_whole(frame, rng):
+    """Memory that Polars and Arrow take is not traced, but ours is."""
+    numbers = rng.integers(0, 30, 1_000_000)
+    columns = {f"x{j}": rng.random(len(numbers)) for j in range(10)}
+    table = frame(columns | {"n": numbers, "flag": numbers % 2 == 0})
+    tracemalloc.start()
+    try:
+        model = lw.LinearRegression().fit(table, columns["x3"] + numbers)
+        peak = tracemalloc.get_traced_memory()[1]
+    finally:
+        tracemalloc.stop()
+    assert peak < 64e6
+    assert_allclose(model.coef_, np.eye(12)[3] + np.eye(12)[10], atol=1e-10)
 
 
 def test_unnamed_frame_is_read_by_position(model, rng):

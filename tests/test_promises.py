@@ -6,22 +6,12 @@ from exact import exact_fit
 from hypothesis import assume, given
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose
+from problems import conditioned
 
 import leastwise as lw
 
 generators = st.integers(0, 2**32).map(np.random.default_rng)
 dtypes = st.sampled_from([np.float64, np.float32])
-
-
-def conditioned(rng, n_rows, n_features, log_condition, log_noise):
-    """Columns near 0 with a spread near 1 and about this condition number, and a target."""
-    rotation = np.linalg.qr(rng.normal(size=(n_features, n_features)))[0]
-    X = (
-        rng.normal(size=(n_rows, n_features))
-        * np.logspace(0, -log_condition, n_features)
-        @ rotation
-    )
-    return X, X @ rng.normal(size=n_features) + 10.0**log_noise * rng.normal(size=n_rows)
 
 
 def on_a_grid(values, bits):

@@ -9,9 +9,11 @@ from ._backends import (
     get_backend,
     register_backend,
 )
+from ._digest import Digest, digest, digest_batches
 from ._models import GDRegressor, LinearRegression, RankWarning, SGDRegressor
 from ._scoring import mean_squared_error, r2_score
 from ._solvers import History
+from ._storage import load, save
 
 __version__ = "0.1.0"
 
@@ -19,15 +21,20 @@ __all__ = [
     "Backend",
     "BackendFallbackWarning",
     "BackendUnavailableError",
+    "Digest",
     "GDRegressor",
     "History",
     "LinearRegression",
     "RankWarning",
     "SGDRegressor",
     "available_backends",
+    "digest",
+    "digest_batches",
     "get_backend",
+    "load",
     "mean_squared_error",
     "plot",
     "r2_score",
     "register_backend",
+    "save",
 ]

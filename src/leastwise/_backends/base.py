@@ -95,6 +95,11 @@ class Backend:
         with np.errstate(all="ignore"):
             yield
 
+    @contextmanager
+    def on_one_thread(self) -> Iterator[None]:
+        """Start no threads, because the caller has one on each core already."""
+        yield
+
     def map(
         self, task: Callable[[int], Result], items: Sequence[int], bytes_each: int, stop: Event
     ) -> Generator[Result, None, None]:

@@ -54,6 +54,15 @@ class NumPyBackend(Backend):
         with super().activate(), _serial(order, below=400):
             yield
 
+    @contextmanager
+    def on_one_thread(self) -> Iterator[None]:
+        workers, self.workers = self.workers, 1
+        try:
+            with one_blas_thread():
+                yield
+        finally:
+            self.workers = workers
+
     def map(
         self, task: Callable[[int], Result], items: Sequence[int], bytes_each: int, stop: Event
     ) -> Generator[Result, None, None]:

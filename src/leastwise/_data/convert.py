@@ -1,6 +1,6 @@
 """Turn arrays, lists and frames into tables, refusing what would be misread."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator
 from typing import Any
 
 import array_api_compat
@@ -8,35 +8,44 @@ import numpy as np
 import scipy.sparse
 
 from .._backends import Array, Backend, BackendUnavailableError, adopt, get_backend
-from .frames import read_frame
+from .frames import frame_table
+from .layout import Columns
 from .table import Table
 
 _NOT_NUMBERS = {
-    "S": "text. Convert it to numbers, or encode it with OneHotEncoder",
-    "U": "text. Convert it to numbers, or encode it with OneHotEncoder",
-    "T": "text. Convert it to numbers, or encode it with OneHotEncoder",
+    "S": "text. Convert it to numbers, or pass a frame to have it encoded",
+    "U": "text. Convert it to numbers, or pass a frame to have it encoded",
+    "T": "text. Convert it to numbers, or pass a frame to have it encoded",
     "M": "dates. Convert them to numbers, such as days since a start",
     "m": "durations. Convert them to numbers, such as seconds",
     "V": "records. Pass a plain array, or a data frame",
 }
 
 
-def as_table(data: Any, label: str, *, columns: Sequence[str] | None = None) -> Table:
-    """Wrap `data` without copying it, if it is an array. Frames give the named `columns`."""
-    frame = None if isinstance(data, np.ndarray) else read_frame(data, label, columns)
-    values, home = _locate(data if frame is None else frame.values, label)
+def as_table(
+    data: Any, label: str, *, columns: Columns | None = None, encode: bool = False
+) -> Table:
+    """Wrap `data`, without copying an array or a frame.
+
+    A frame gives the wanted `columns` or else all, its text and categories only if `encode`.
+    """
+    if not isinstance(data, np.ndarray) and (frame := frame_table(data, label, columns, encode)):
+        return frame
+    values, home = _locate(data, label)
     xp = home.xp
     _check_real(values, xp, label)
     if values.ndim not in (1, 2):
         raise ValueError(f"{label} must have one or two dimensions, but has shape {values.shape}.")
-    flat = values.ndim == 1
-    if flat:
-        values = values[:, None]
-    if frame is None:
-        eps = np.full(values.shape[1], _eps(values.dtype, xp))
-        table = Table(label, values, home, eps, flat)
-    else:
-        table = Table(label, values, home, frame.eps, flat, frame.names, frame.index)
+    matrix = values[:, None] if values.ndim == 1 else values
+    table = Table(
+        label=label,
+        values=matrix,
+        home=home,
+        n_rows=int(matrix.shape[0]),
+        precision=np.float32 if matrix.dtype == xp.float32 else np.float64,
+        eps=np.full(matrix.shape[1], _eps(matrix.dtype, xp)),
+        flat=values.ndim == 1,
+    )
     _check_not_masked(data, table)
     return table
 
@@ -58,6 +67,11 @@ def _is_other_array(data: Any) -> bool:
 def _locate(data: Any, label: str) -> tuple[Array, Backend]:
     if scipy.sparse.issparse(data):
         raise TypeError(f"{label} is sparse, but dense data is required. Pass {label}.toarray().")
+    if isinstance(data, Iterator):
+        raise TypeError(
+            f"{label} is an iterator, which can be read only once, and this call may need a second "
+            "read. Use fit_batches or partial_fit."
+        )
     if _is_other_array(data):
         try:
             return adopt(data)

@@ -11,7 +11,13 @@ import numpy as np
 from .._backends import Backend
 from .blocks import fold_blocks
 from .convert import as_table
+from .dask_input import is_dask
+from .layout import Layout
 from .table import Table
+
+
+class NoWeightError(ValueError):
+    """No row has any weight: an error for a whole fit, but not for one of its batches."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -24,6 +30,8 @@ class Dataset:
     X: Table
     Y: Table
     weights: Table | None
+    like: Layout | None = None
+    """The layout of earlier rows, which these have been matched to."""
 
     def __post_init__(self) -> None:
         for table in self.tables:
@@ -41,6 +49,11 @@ class Dataset:
     @property
     def n_columns(self) -> int:
         return sum(table.n_columns for table in self.tables)
+
+    @property
+    def layout(self) -> Layout:
+        X, Y = self.X, self.Y
+        return self.like or Layout(X.n_columns, Y.n_columns, Y.flat, X.columns, Y.columns)
 
     def check_values(self) -> None:
         """Raise for the first NaN, infinity or negative weight."""
@@ -62,26 +75,47 @@ class Dataset:
         weight, row = fold_blocks(heaviest, max, self.n_rows, weights.row_bytes, weights.home)
         if not weight > 0:
             self.check_values()
-            raise ValueError("Every sample_weight is zero. At least one must be positive.")
+            raise NoWeightError("Every sample_weight is zero. At least one must be positive.")
         return row, weight
 
 
-def as_dataset(X: Any, y: Any, sample_weight: Any, columns: Sequence[str] | None = None) -> Dataset:
-    """The arguments of `fit` or `score`. A frame X gives the named `columns`."""
+def as_dataset(
+    X: Any, y: Any, sample_weight: Any, like: Layout | None = None, owner: str = "the model"
+) -> Dataset:
+    """The arguments of `fit` or, matched to the layout of earlier rows, of a later call."""
     if y is None:
         raise ValueError("This estimator requires y to be passed, but the target y is None.")
-    features = as_features(X, columns)
-    return Dataset(features, as_table(y, "y"), as_weights(sample_weight, features.n_rows))
+    features, Y = (
+        as_features(X, like, owner),
+        as_table(y, "y", columns=like.targets if like else None),
+    )
+    if like is not None and Y.n_columns != like.n_targets:
+        raise ValueError(f"y has {Y.n_columns} target(s), but {owner} has {like.n_targets}.")
+    return Dataset(features, Y, as_weights(sample_weight, features.n_rows), like)
 
 
-def as_features(X: Any, columns: Sequence[str] | None) -> Table:
-    table = as_table(X, "X", columns=columns)
+def as_features(X: Any, like: Layout | None, owner: str) -> Table:
+    if is_dask(X):
+        raise TypeError(
+            "X is a Dask collection, and this call would have to load it whole. Use `fit` of "
+            "LinearRegression or GDRegressor, or pass one partition at a time."
+        )
+    table = as_table(X, "X", columns=like.columns if like else None, encode=like is None)
     if table.flat:
         raise ValueError(
             "X must have two dimensions, but has one. Reshape your data with X.reshape(-1, 1) "
             "for a single feature, or X.reshape(1, -1) for a single row."
         )
     check_not_empty(table)
+    if like is None:
+        return table
+    if table.columns is None and any(column.levels for column in like.columns or ()):
+        raise ValueError(f"X must be a frame, since {owner} has categorical columns to encode.")
+    if table.n_columns != like.n_features:
+        raise ValueError(
+            f"X has {table.n_columns} features, but {owner} is expecting "
+            f"{like.n_features} features as input."
+        )
     return table
 
 
@@ -112,7 +146,7 @@ def check_not_empty(table: Table) -> None:
     for count, noun in ((table.n_rows, "sample"), (table.n_columns, "feature")):
         if not count:
             raise ValueError(
-                f"{table.label} has 0 {noun}(s) (shape={tuple(table.values.shape)}) "
+                f"{table.label} has 0 {noun}(s) (shape={(table.n_rows, table.n_columns)}) "
                 "while a minimum of 1 is required."
             )
 
@@ -133,7 +167,7 @@ def check_finite(table: Table, least: float = -np.inf) -> None:
             raise ValueError(f"{table.label} must not be negative, but is {value:g} in {place}.")
         raise ValueError(
             f"{table.label} contains {'NaN' if np.isnan(value) else 'infinity'}, first in {place} "
-            "(counting from 0). Drop such rows, or replace the values, for instance with "
+            "(counting from 0). Drop such rows, or fill in the values, for instance with "
             "SimpleImputer."
         )
 

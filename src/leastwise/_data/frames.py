@@ -1,74 +1,102 @@
-"""Numeric data frames and series, as NumPy arrays with their column names."""
+"""pandas, Polars and PyArrow frames, as tables that are converted a block at a time."""
 
-from collections.abc import Sequence
+import sys
 from dataclasses import dataclass
 from typing import Any
 
 import narwhals.stable.v2 as nw
 import numpy as np
-from numpy.typing import NDArray
 
-from .._backends import Floats
-from .table import list_columns
+from .._backends import Array, get_backend
+from .layout import Column, Columns, check_has_columns
+from .levels import find_levels
+from .series import Categories, Numbers
+from .table import Rows, Table
 
-
-@dataclass(frozen=True, eq=False)
-class FrameContents:
-    values: NDArray[Any]
-    eps: Floats
-    names: tuple[str, ...] | None
-    index: Any
+_TEXT = (nw.String, nw.Categorical, nw.Enum)
 
 
-def read_frame(data: Any, label: str, columns: Sequence[str] | None) -> FrameContents | None:
-    """The contents of a frame or series, or None if `data` is neither."""
-    frame = nw.from_native(data, allow_series=True, pass_through=True)
-    if isinstance(frame, nw.LazyFrame):
-        raise TypeError(f"{label} is a lazy frame. Collect it first.")
-    flat = isinstance(frame, nw.Series)
-    if flat:
-        frame = frame.alias(label).to_frame()
-    if not isinstance(frame, nw.DataFrame):
-        return None
-    # pandas numbers the columns of a frame that was given no names.
-    named = not flat and any(isinstance(name, str) for name in frame.columns)
-    if named and columns is not None:
-        frame = _match_columns(frame, columns, label)
-    dtypes = frame.schema.dtypes()
-    names = tuple(map(str, frame.columns)) if named else None
-    values = _to_floats(frame, label, names)
-    eps = np.array([_eps(dtype) for dtype in dtypes])
-    return FrameContents(values[:, 0] if flat else values, eps, names, index_of(data))
+@dataclass(eq=False, kw_only=True)
+class FrameTable(Table):
+    """`values` pairs each column's reader with the features that it writes."""
+
+    def _read(self, rows: Rows) -> Array:
+        n_rows = len(range(self.n_rows)[rows] if isinstance(rows, slice) else rows)
+        block = np.empty((n_rows, self.n_columns), self.precision, order="F")
+        for reader, features in self.values:
+            reader.write(rows, block[:, features])
+        return block
+
+
+def wrap(data: Any) -> Any:
+    """A narwhals frame or series, or else `data` as it is."""
+    pyarrow = sys.modules.get("pyarrow")
+    if pyarrow is not None and isinstance(data, pyarrow.RecordBatch):
+        data = pyarrow.Table.from_batches([data])
+    elif pyarrow is not None and isinstance(data, pyarrow.Array):
+        data = pyarrow.chunked_array([data])
+    return nw.from_native(data, allow_series=True, pass_through=True)
 
 
 def index_of(data: Any) -> Any:
     """The row labels of a pandas object, or None."""
-    frame = nw.from_native(data, allow_series=True, pass_through=True)
+    frame = wrap(data)
     return nw.maybe_get_index(frame) if isinstance(frame, nw.DataFrame | nw.Series) else None
 
 
-def _match_columns(frame: Any, columns: Sequence[str], label: str) -> Any:
-    positions = {str(name): j for j, name in enumerate(frame.columns)}
-    if missing := [j for j, name in enumerate(columns) if name not in positions]:
-        raise ValueError(f"{label} lacks {list_columns(missing, columns)}.")
-    return frame if list(positions) == list(columns) else frame[:, [positions[c] for c in columns]]
+def frame_table(data: Any, label: str, wanted: Columns | None, encode: bool) -> Table | None:
+    """The `wanted` columns of a frame, or else all. None if `data` is no frame or series."""
+    frame = wrap(data)
+    if isinstance(frame, nw.LazyFrame):
+        raise TypeError(f"{label} is a lazy frame. Collect it, or pass its batches to fit_batches.")
+    if not isinstance(frame, nw.DataFrame | nw.Series):
+        return None
+    flat = isinstance(frame, nw.Series)
+    present = [frame] if isinstance(frame, nw.Series) else list(frame.iter_columns())
+    # pandas numbers the columns of a frame that was given no names.
+    named = not flat and any(isinstance(s.name, str) or s.dtype in _TEXT for s in present)
+    if named and wanted is not None:
+        by_name = {str(series.name): series for series in present}
+        check_has_columns(label, list(by_name), wanted)
+        present = [by_name[column.name] for column in wanted]
+
+    columns, readers = [], []
+    eps: list[float] = []
+    for position, series in enumerate(present):
+        dtype = series.dtype
+        where = label if flat else f"Column {series.name!r} of {label}"
+        if named and wanted is not None:
+            column = wanted[position]
+        else:
+            is_category = encode and not flat and dtype in _TEXT
+            column = Column(str(series.name), find_levels(series, where) if is_category else None)
+        features = slice(len(eps), len(eps) + len(column.feature_names))
+        readers.append((_reader(series, dtype, column, where), features))
+        eps += [_eps(dtype if column.levels is None else nw.Float64())] * len(column.feature_names)
+        columns.append(column)
+    return FrameTable(
+        label=label,
+        values=readers,
+        home=get_backend("numpy"),
+        n_rows=len(frame),
+        precision=np.float32 if set(eps) == {_eps(nw.Float32())} else np.float64,
+        eps=np.array(eps),
+        flat=flat,
+        columns=tuple(columns) if named else None,
+        index=nw.maybe_get_index(frame),
+    )
 
 
-def _to_floats(frame: Any, label: str, names: Sequence[str] | None) -> NDArray[Any]:
-    dtypes = frame.schema.dtypes()
-    for j, dtype in enumerate(dtypes):
-        if not (dtype.is_numeric() or dtype == nw.Boolean):
-            raise ValueError(
-                f"{label} must be numeric, but {list_columns([j], names)} is of type "
-                f"{dtype.base_type().__name__}. Drop it, convert it to numbers, "
-                "or encode it with OneHotEncoder."
-            )
-    if not dtypes:
-        return np.empty((len(frame), 0))
-    if set(dtypes) not in ({nw.Float32()}, {nw.Float64()}):
-        frame = frame.select(nw.all().cast(nw.Float64))
-    values: NDArray[Any] = frame.to_numpy()
-    return values
+def _reader(series: Any, dtype: Any, column: Column, where: str) -> Numbers | Categories:
+    if column.levels is not None:
+        return Categories(series, column.levels, where)
+    if dtype.is_numeric() or dtype in (nw.Boolean, nw.Object):
+        return Numbers(series, dtype, where)
+    remedy = "such as days since a start" if dtype.is_temporal() else "or drop it"
+    raise ValueError(
+        f"{where} must be numeric, but is of type {dtype.base_type().__name__}. "
+        f"Convert it to numbers, {remedy}."
+    )
 
 
 def _eps(dtype: Any) -> float:

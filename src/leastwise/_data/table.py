@@ -1,21 +1,18 @@
 """A matrix of numbers, left where it lies and read a block at a time."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cached_property
 from typing import Any, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
 
 from .._backends import Array, Backend, Floats
+from .layout import Columns, feature_names, list_columns
 
 Rows: TypeAlias = slice | NDArray[np.int64]
 
-_MOST_LISTED = 12
 
-
-@dataclass(frozen=True, eq=False)
+@dataclass(eq=False, kw_only=True)
 class Table:
     """One argument of a call: X, y or the weights."""
 
@@ -25,26 +22,25 @@ class Table:
     """Two-dimensional, of any real type and layout. Never written to."""
     home: Backend
     """The backend on which `values` lies."""
+    n_rows: int
+    precision: type[np.floating[Any]]
+    """The type that blocks are read in: float32 stays as it is, all else is float64."""
     eps: Floats
     """The relative precision in which each column was given."""
     flat: bool
     """Whether it was given as a vector."""
-    names: tuple[str, ...] | None = None
+    columns: Columns | None = None
+    """Those of a frame, before encoding."""
     index: Any = None
     """The row labels of a pandas object."""
 
-    @cached_property
-    def n_rows(self) -> int:
-        return int(self.values.shape[0])
-
-    @cached_property
+    @property
     def n_columns(self) -> int:
-        return int(self.values.shape[1])
+        return len(self.eps)
 
-    @cached_property
-    def precision(self) -> type[np.floating[Any]]:
-        """The type that blocks are read in: float32 stays as it is, all else is float64."""
-        return np.float32 if self.values.dtype == self.home.xp.float32 else np.float64
+    @property
+    def names(self) -> list[str] | None:
+        return feature_names(self.columns)
 
     @property
     def row_bytes(self) -> int:
@@ -79,13 +75,3 @@ class Table:
         except (TypeError, ValueError, OverflowError) as error:
             kind = TypeError if isinstance(error, TypeError) else ValueError
             raise kind(f"{self.label} holds a value that is not a real number: {error}") from None
-
-
-def list_columns(columns: Sequence[int], names: Sequence[str] | None) -> str:
-    """Columns in words: by name if they have names, else by position."""
-    words = [str(j) if names is None else repr(names[j]) for j in columns[:_MOST_LISTED]]
-    if len(columns) > _MOST_LISTED:
-        words.append(f"{len(columns) - _MOST_LISTED} more")
-    if len(words) == 1:
-        return f"column {words[0]}"
-    return f"columns {', '.join(words[:-1])} and {words[-1]}"

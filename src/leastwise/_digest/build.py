@@ -7,8 +7,9 @@ import numpy as np
 from .._backends import Backend, Floats
 from .._data import Dataset
 from .factor import Factor, cholesky_factor
+from .matrices import compress
 from .moments import Moments, are_sound, column_totals, read_moments
-from .record import Digest, compress
+from .record import Digest
 from .refine import refined_factor
 from .shift import Scales, Shift, ShiftedReader, sampled_shift, surveyed_shift
 
@@ -95,6 +96,7 @@ def _assemble(factor: Factor, n_rows: int, shift: Shift, data: Dataset) -> Diges
         C=C[1:],
         rmse=np.sqrt(rss) / abs(root_weight) / y_scale,
         eps=data.X.eps,
+        layout=data.layout,
     )
 
 
@@ -132,4 +134,5 @@ def _digest_few_rows(data: Dataset) -> Digest:
         C,
         rmse,
         data.X.eps,
+        data.layout,
     )

@@ -1,15 +1,22 @@
-"""The digest, and the host arithmetic that keeps it small."""
+"""The digest, and how digests add."""
 
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 
 from .._backends import Floats
+from .._data import Layout
+from .matrices import column_norms, compress
 
 
 @dataclass(frozen=True, eq=False)
 class Digest:
     """All that least squares needs from n rows of p features and k targets.
+
+    `digest` and `digest_batches` make one. Digests of the same columns add, with `+` or `sum`,
+    to the digest of all their rows. A digest is immutable, and lies on the host.
 
     For centred X and Y and any coefficients W, each target's weighted mean squared error
     is `‖RW − C‖² + rmse²`. Nothing here is squared or grows with the weights, so that data
@@ -33,6 +40,7 @@ class Digest:
     rmse: Floats
     eps: Floats
     """The relative precision in which each feature was given."""
+    layout: Layout
 
     def __post_init__(self) -> None:
         arrays = [value for value in vars(self).values() if isinstance(value, np.ndarray)]
@@ -43,6 +51,111 @@ class Digest:
             )
         for array in arrays:
             array.setflags(write=False)
+
+    def __repr__(self) -> str:
+        p, k = self.layout.n_features, self.layout.n_targets
+        return f"<Digest of {self.n_rows:,} rows, {p} feature(s) and {k} target(s)>"
+
+    def __add__(self, other: "Digest") -> "Digest":
+        """Stack both, with one row for the gap between their means, and compress."""
+        if not isinstance(other, Digest):
+            return NotImplemented
+        # The layout with more to it, so that matching cannot drop a column or a name unnoticed.
+        layout = max(
+            self.layout,
+            other.layout,
+            key=lambda it: (it.n_features, it.n_targets, bool(it.columns)),
+        )
+        first, second = self.matched_to(layout), other.matched_to(layout)
+        weight = first.weight + second.weight
+        a, b = np.sqrt([first.weight / weight, second.weight / weight])
+        with np.errstate(all="ignore"):
+            x_gap = (second.x_centre - first.x_centre) + (second.x_offset - first.x_offset)
+            y_gap = (second.y_centre - first.y_centre) + (second.y_offset - first.y_offset)
+            R, C, lost = compress(
+                np.vstack([a * first.R, b * second.R, a * b * x_gap]),
+                np.vstack([a * first.C, b * second.C, a * b * y_gap]),
+            )
+            # The heavier digest's centre is the nearer to the joint mean.
+            near, step = (first, b * b) if a >= b else (second, -a * a)
+            return Digest(
+                first.n_rows + second.n_rows,
+                weight,
+                near.x_centre,
+                near.x_offset + step * x_gap,
+                near.y_centre,
+                near.y_offset + step * y_gap,
+                R,
+                C,
+                column_norms(np.stack([a * first.rmse, b * second.rmse, lost])),
+                np.maximum(first.eps, second.eps),
+                layout,
+            )
+
+    def __radd__(self, other: int) -> "Digest":
+        """For `sum`, which starts at 0."""
+        return self if isinstance(other, int) and other == 0 else NotImplemented
+
+    def select(self, columns: Sequence[str] | Sequence[int]) -> "Digest":
+        """The digest of these columns of X alone, by name or by position."""
+        known = self.layout.columns
+        keys = [column.name for column in known] if known else range(self.layout.n_features)
+        positions = {key: j for j, key in enumerate(keys)} | {j: j for j in range(len(keys))}
+        wanted = [columns] if isinstance(columns, str) else list(columns)
+        if missing := [
+            key for key in wanted if isinstance(key, bool | np.bool) or key not in positions
+        ]:
+            raise ValueError(f"The digest has no column {missing[0]!r}.")
+        picked = [positions[key] for key in wanted]
+        if not picked or len(set(picked)) < len(picked):
+            raise ValueError("Select at least one column, and each only once.")
+        chosen = known and tuple(known[j] for j in picked)
+        features = self.layout.positions(chosen, "the digest") if chosen else picked
+        return self._rearranged(
+            features, replace(self.layout, n_features=len(features), columns=chosen)
+        )
+
+    def matched_to(self, layout: Layout) -> "Digest":
+        """With `layout`'s columns and targets: by name where both have names, else by position."""
+        mine = self.layout
+        if mine == layout:
+            return self
+        features, targets = list(range(mine.n_features)), list(range(mine.n_targets))
+        if mine.columns and layout.columns:
+            features = mine.positions(layout.columns, "the digest")
+        if mine.targets and layout.targets:
+            targets = replace(mine, columns=mine.targets).positions(
+                layout.targets, "the digest's y"
+            )
+        if (len(features), len(targets)) != (layout.n_features, layout.n_targets):
+            raise ValueError(
+                f"{self} does not match {layout.n_features} feature(s) "
+                f"and {layout.n_targets} target(s)."
+            )
+        return self._rearranged(features, layout, targets)
+
+    def _rearranged(
+        self, features: list[int], layout: Layout, targets: Any = slice(None)
+    ) -> "Digest":
+        R, C, lost = compress(self.R[:, features], self.C[:, targets])
+        return replace(
+            self,
+            x_centre=self.x_centre[features],
+            x_offset=self.x_offset[features],
+            y_centre=self.y_centre[targets],
+            y_offset=self.y_offset[targets],
+            R=R,
+            C=C,
+            rmse=np.hypot(self.rmse[targets], lost),
+            eps=self.eps[features],
+            layout=layout,
+        )
+
+    @staticmethod
+    def check(value: Any) -> "Digest":
+        if not isinstance(value, Digest):
+            raise TypeError(f"Expected a Digest, as `digest` makes, not a {type(value).__name__}.")
+        return value
 
     @property
     def x_mean(self) -> Floats:
@@ -55,22 +168,3 @@ class Digest:
     def intercept(self, coef: Floats) -> Floats:
         """The best intercepts for coefficients of shape (..., p, k)."""
         return (self.y_centre - self.x_centre @ coef) + (self.y_offset - self.x_offset @ coef)
-
-
-def compress(R: Floats, C: Floats) -> tuple[Floats, Floats, Floats]:
-    """The same problem in no more rows than columns, and the norms of what is left of C."""
-    if R.shape[0] < R.shape[1]:
-        return R, C, np.zeros(C.shape[1])
-    Q, triangle = np.linalg.qr(R)
-    projected = Q.T @ C
-    return triangle, projected, column_norms(C - Q @ projected)
-
-
-def column_norms(matrix: Floats) -> Floats:
-    """Euclidean norms, right even where the squares would overflow or underflow."""
-    if matrix.size < 1000:  # slow for each value, but a single call
-        return np.asarray(np.hypot.reduce(matrix, axis=0, initial=0.0))
-    largest = np.abs(matrix).max(axis=0, initial=np.finfo(np.float64).tiny)
-    scaled = matrix / largest
-    norms: Floats = largest * np.sqrt(np.einsum("ij,ij->j", scaled, scaled))
-    return norms

@@ -7,8 +7,9 @@ import numpy as np
 
 from .._backends import Array, Backend, Floats
 from .._data import Dataset
+from .matrices import column_norms
 from .moments import are_sound
-from .record import Digest, column_norms
+from .record import Digest
 from .shift import ShiftedBlock, ShiftedReader, sampled_shift, surveyed_shift
 
 

@@ -28,6 +28,8 @@ class LinearRegression(DigestModel):
     n_features_in_ : int
     feature_names_in_ : ndarray of shape (n_features,)
         Only after fitting a frame with named columns.
+    coef_names_ : ndarray
+        With it, a name for each coefficient: "town=Leeds" for a level of a categorical column.
 
     Examples
     --------

@@ -1,24 +1,128 @@
-"""Estimators whose solver needs only a digest of the rows."""
+"""Estimators whose solver needs only a digest of the rows, and so fit any source exactly."""
 
 from abc import abstractmethod
-from collections.abc import Callable
-from typing import TypeAlias
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any, Self, TypeAlias
 
-from .._backends import Backend
-from .._digest import Digest, digest_dataset
+from sklearn.exceptions import NotFittedError
+
+from .._backends import Backend, choose_backend, get_backend
+from .._data import Roles, as_dataset, is_dask, is_empty, naming
+from .._digest import Accumulator, Digest, Reading, read, read_batches
 from .._solvers import Solution
-from .base import Fitter, LinearModel
+from .base import LinearModel, describe
 
 Solver: TypeAlias = Callable[[Digest, Backend], Solution]
+
+_SOLVED_LAZILY = {"coef_", "intercept_", "rank_", "n_iter_", "history_"}
+
+
+@dataclass(frozen=True)
+class Seen:
+    """What `partial_fit` continues from."""
+
+    rows: Accumulator
+    n_batches: int = 1
 
 
 class DigestModel(LinearModel):
     """A subclass holds the parameters, and says which solver they select."""
 
+    _seen_: Seen
+
     @abstractmethod
     def _solver(self) -> Solver:
         """Check the parameters, and bind them to a solver."""
 
-    def _fitter(self) -> Fitter:
+    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        """Fit the model. If this fails or is interrupted, the model stays as it was.
+
+        Parameters
+        ----------
+        X : array, list, frame, or Dask array or frame, of shape (n_samples, n_features)
+        y : array, list, series or frame of shape (n_samples,) or (n_samples, n_targets)
+        sample_weight : number or array of shape (n_samples,), optional
+            Not negative. A row of weight 0 is as if absent.
+        """
+        return self._fit_reading(self._solver(), read(X, y, sample_weight, self.backend))
+
+    def fit_batches(
+        self,
+        batches: Iterable[Any],
+        *,
+        target: str | Sequence[str] | None = None,
+        features: Sequence[str] | None = None,
+        weight: str | None = None,
+    ) -> Self:
+        """Fit to all the rows of a stream, reading it once.
+
+        Parameters
+        ----------
+        batches : iterable of (X, y) or (X, y, sample_weight) tuples, or of frames
+        target : str or list of str, optional
+            For frames: the column or columns of y.
+        features : list of str, optional
+            For frames: the columns of X. By default, all the others.
+        weight : str, optional
+            For frames: the column of weights.
+        """
         solve = self._solver()
-        return lambda data, backend: (solve(digest_dataset(data, backend), backend), {})
+        reading = read_batches(batches, Roles(target, features, weight), self.backend)
+        return self._fit_reading(solve, reading)
+
+    def fit_digest(self, digest: Digest) -> Self:
+        """Fit to the rows that `digest` stands for, without reading them."""
+        backend, fallback = choose_backend(self.backend, get_backend("numpy"))
+        return self._fit_reading(
+            self._solver(), Reading(Digest.check(digest), backend.name, fallback)
+        )
+
+    def partial_fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        """Add rows to those of earlier calls and of the last fit. The result is `fit`'s on all.
+
+        The model is solved, and gives its warnings, when it is next used.
+        """
+        solve, seen = self._solver(), vars(self).get("_seen_")
+        if seen is None and hasattr(self, "_layout_"):
+            raise ValueError(
+                "This model has kept no digest to add to: it was fitted to no more rows than "
+                "columns, or saved without keep_digest=True. Start afresh with partial_fit."
+            )
+        if not is_dask(X) and is_empty(X, y):
+            return self
+        like, n_batches = seen and seen.rows.layout, seen.n_batches if seen else 0
+        with naming("batch", n_batches):
+            data = as_dataset(X, y, sample_weight, like, type(self).__name__)
+            backend, fallback = choose_backend(self.backend, data.X.home)
+            rows = (seen.rows if seen else Accumulator(data.layout)).plus_rows(data, backend)
+        self._warn([fallback] if fallback and seen is None else [], stacklevel=2)
+        kept = {"_seen_": Seen(rows, n_batches + 1), "_unsolved_": solve}
+        self._commit(describe(rows.layout, backend.name) | kept)
+        return self
+
+    if not TYPE_CHECKING:  # it would hide misspelt attributes
+
+        def __getattr__(self, name):
+            if name in _SOLVED_LAZILY and "_unsolved_" in vars(self):
+                self._solve_now()
+                return getattr(self, name)
+            raise AttributeError(f"{type(self).__name__!r} object has no attribute {name!r}")
+
+    def _solve_now(self) -> None:
+        backend, _ = choose_backend(self.backend_, get_backend("numpy"))
+        if (digest := self._seen_.rows.total(backend)) is None:
+            raise NotFittedError("No row that partial_fit was given has had any weight.")
+        solution = vars(self)["_unsolved_"](digest, backend)
+        self._accept(solution, digest.layout, self.backend_, {"_seen_": self._seen_}, stacklevel=3)
+
+    def _fit_reading(self, solve: Solver, reading: Reading) -> Self:
+        digest = reading.digest
+        reading.warn(stacklevel=3)
+        # A Dask client need not have its workers' GPUs.
+        backend, _ = choose_backend(reading.backend, get_backend("numpy"))
+        # With no more rows than columns, the digest would give the rows away.
+        is_summary = digest.n_rows > digest.layout.n_features
+        kept = {"_seen_": Seen(Accumulator(digest.layout, (digest,)))} if is_summary else {}
+        self._accept(solve(digest, backend), digest.layout, reading.backend, kept, stacklevel=3)
+        return self

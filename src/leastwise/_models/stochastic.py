@@ -1,11 +1,12 @@
 """Least squares by stochastic gradient descent."""
 
+from functools import partial
 from typing import Any, Literal, Self
 
-from .._backends import Backend
-from .._data import Dataset
+from .._backends import choose_backend
+from .._data import Layout, as_dataset, is_empty
 from .._solvers import History, Settings, StochasticState, continue_stochastic, solve_stochastic
-from .base import Fitter, LinearModel, Outcome
+from .base import LinearModel
 from .parameters import check_count, check_flag, check_rate, check_seed, check_tolerance, is_auto
 
 
@@ -75,27 +76,30 @@ class SGDRegressor(LinearModel):
         self.fit_intercept = fit_intercept
         self.backend = backend
 
+    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        """Fit the model. The arguments are `LinearRegression.fit`'s, but for Dask collections."""
+        return self._learn(
+            partial(solve_stochastic, settings=self._settings()), X, y, sample_weight
+        )
+
     def partial_fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Take one epoch over these rows, from where the last call or `fit` left off.
 
         The rows of one call are mixed, but the calls should come in no particular order.
         """
-        settings, state = self._settings(), getattr(self, "_state_", None)
+        state = getattr(self, "_state_", None)
+        advance = partial(continue_stochastic, settings=self._settings(), state=state)
+        if is_empty(X, y):
+            return self
+        return self._learn(advance, X, y, sample_weight, state and self._layout_)
 
-        def advance(data: Dataset, backend: Backend) -> Outcome:
-            solution, after = continue_stochastic(data, backend, settings, state)
-            return solution, {"_state_": after}
-
-        return self._learn(advance, X, y, sample_weight, resume=state is not None)
-
-    def _fitter(self) -> Fitter:
-        settings = self._settings()
-
-        def fit(data: Dataset, backend: Backend) -> Outcome:
-            solution, state = solve_stochastic(data, backend, settings)
-            return solution, {"_state_": state}
-
-        return fit
+    def _learn(self, solve: Any, X: Any, y: Any, weights: Any, like: Layout | None = None) -> Self:
+        data = as_dataset(X, y, weights, like, type(self).__name__)
+        backend, fallback = choose_backend(self.backend, data.X.home)
+        self._warn([fallback] if fallback and like is None else [], stacklevel=3)
+        solution, state = solve(data, backend)
+        self._accept(solution, data.layout, backend.name, {"_state_": state}, stacklevel=3)
+        return self
 
     def _settings(self) -> Settings:
         return Settings(

@@ -1,6 +1,10 @@
 """Predictions, and how good they are."""
 
 from .metrics import mean_squared_error, r2_score
-from .prediction import predict_rows
+from .prediction import Predictor
 
-__all__ = ["mean_squared_error", "predict_rows", "r2_score"]
+__all__ = [
+    "Predictor",
+    "mean_squared_error",
+    "r2_score",
+]

@@ -26,19 +26,26 @@ def r2_score(y_true: Any, y_pred: Any, *, sample_weight: Any = None) -> float:
     As in scikit-learn, a constant target scores 1 if it is predicted exactly and 0 if not,
     and a single row scores NaN with a warning.
     """
-    data = _pair(y_true, y_pred, sample_weight)
+    return score_tables(_pair(y_true, y_pred, sample_weight))
+
+
+def score_tables(data: Dataset) -> float:
+    """R² of the predictions `data.X`."""
     (variance, error), (variance_unit, error_unit) = _mean_squares(data)
     if data.n_rows < 2:
-        warnings.warn("R² needs at least two rows.", UndefinedMetricWarning, stacklevel=2)
+        warnings.warn("R² needs at least two rows.", UndefinedMetricWarning, stacklevel=3)
         return float("nan")
     with np.errstate(all="ignore"):
-        unexplained = error / variance * (error_unit / variance_unit) ** 2
-        return float(np.mean(np.where(variance > 0, 1 - unexplained, error == 0)))
+        return mean_r2(error / variance * (error_unit / variance_unit) ** 2, variance, error)
+
+
+def mean_r2(unexplained: Floats, spread: Floats, error: Floats) -> float:
+    return float(np.mean(np.where(spread > 0, 1 - unexplained, error == 0)))
 
 
 def _pair(y_true: Any, y_pred: Any, sample_weight: Any) -> Dataset:
     truth = as_table(y_true, "y_true")
-    predictions = as_table(y_pred, "y_pred", columns=truth.names)
+    predictions = as_table(y_pred, "y_pred", columns=truth.columns)
     if truth.n_columns != predictions.n_columns:
         raise ValueError(
             f"y_true has {truth.n_columns} target(s), but y_pred has {predictions.n_columns}."

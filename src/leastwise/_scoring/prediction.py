@@ -1,13 +1,89 @@
-"""`X @ coef + intercept`, in one read of X that also checks it."""
+"""A fitted model's predictions and scores, for any kind of input."""
+
+from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
-from .._backends import Array, Backend, Floats
-from .._data import Table, check_finite, fold_blocks
+from .._backends import Array, Backend, Floats, choose_backend
+from .._data import (
+    Dataset,
+    Layout,
+    Table,
+    as_dataset,
+    as_features,
+    as_table,
+    check_finite,
+    fold_blocks,
+    in_library_of,
+    is_empty,
+    naming,
+    partitions,
+    row_counts,
+)
+from .._digest import Digest, column_norms
+from .metrics import mean_r2, score_tables
 
 
-def predict_rows(X: Table, coef: Floats, intercept: Floats, backend: Backend) -> Array:
-    """Predictions of shape (n, k), where X lies and in its float type."""
+@dataclass(frozen=True, eq=False)
+class Predictor:
+    """All of a model that predicting needs, which is all that goes to Dask's workers."""
+
+    coef: Floats
+    """p × k."""
+    intercept: Floats
+    layout: Layout
+    backend: str
+    owner: str
+
+    def predict(self, X: Any) -> Array:
+        result = self._rows(as_features(X, self.layout, self.owner))
+        return in_library_of(X, result[:, 0] if self.layout.flat else result)
+
+    def predict_lazily(self, X: Any) -> Array:
+        """A Dask array with a chunk for each partition of X."""
+        import dask.array
+
+        is_array = hasattr(X, "chunks")
+        single = all(dtype == np.float32 for dtype in ([X.dtype] if is_array else X.dtypes))
+        targets = () if self.layout.flat else (self.layout.n_targets,)
+        like = X._meta if is_array else np.empty(0)
+        empty = np.empty_like(like, np.float32 if single else np.float64, shape=(0, *targets))
+
+        def predict(number: int, part: Any) -> Array:
+            with naming("partition", number):
+                return (
+                    empty if is_empty(part) else self.predict(part).astype(empty.dtype, copy=False)
+                )
+
+        chunks = [
+            dask.array.from_delayed(
+                dask.delayed(predict)(number, part), (count, *targets), meta=empty
+            )
+            for number, (part, count) in enumerate(zip(partitions(X), row_counts(X), strict=True))
+        ]
+        return dask.array.concatenate(chunks)
+
+    def score(self, X: Any, y: Any, sample_weight: Any) -> float:
+        data = as_dataset(X, y, sample_weight, self.layout, self.owner)
+        return score_tables(Dataset(as_table(self._rows(data.X), "X"), data.Y, data.weights))
+
+    def score_digest(self, digest: Digest) -> float:
+        digest = digest.matched_to(self.layout)
+        with np.errstate(all="ignore"):
+            bias = digest.intercept(self.coef) - self.intercept
+            error = column_norms(np.vstack([digest.R @ self.coef - digest.C, digest.rmse, bias]))
+            spread = column_norms(np.vstack([digest.C, digest.rmse]))
+            return mean_r2((error / spread) ** 2, spread, error)
+
+    def _rows(self, X: Table) -> Array:
+        # No second warning of a fallback: `fit` gave one, or the model came from another machine.
+        backend, _ = choose_backend(self.backend, X.home)
+        return _predict_rows(X, self.coef, self.intercept, backend)
+
+
+def _predict_rows(X: Table, coef: Floats, intercept: Floats, backend: Backend) -> Array:
+    """Predictions of shape (n, k), where X lies and in its float type, in one checking read."""
     home, xp, single = X.home, backend.xp, X.precision is np.float32
     with home.activate():
         dtype = home.xp.float32 if single else home.xp.float64

@@ -59,8 +59,8 @@ def history(model: Any, *, target: int | None = None, ax: Any = None) -> Any:
 
 
 def _feature_names(model: Any, estimator: Any) -> list[str]:
-    numbered = [f"x{j}" for j in range(estimator.n_features_in_)]
-    names = getattr(estimator, "feature_names_in_", numbered)
+    numbered = [f"x{j}" for j in range(estimator.coef_.shape[-1])]
+    names = getattr(estimator, "coef_names_", numbered)
     if isinstance(model, Pipeline) and len(model) > 1:
         with suppress(AttributeError):  # a step that cannot name its output
             names = model[:-1].get_feature_names_out()

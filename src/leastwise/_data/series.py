@@ -1,0 +1,94 @@
+"""One column of a frame, written a block of rows at a time into its features."""
+
+from bisect import bisect_right
+from itertools import accumulate
+from typing import Any
+
+import narwhals.stable.v2 as nw
+import numpy as np
+from numpy.typing import NDArray
+
+from .layout import Level
+from .table import Rows
+
+
+class Numbers:
+    """A numeric, boolean or decimal column. Missing values become NaN."""
+
+    def __init__(self, series: Any, dtype: Any, where: str) -> None:
+        self._series, self._where = series, where
+        self._chunks = _views(series) if dtype.is_float() or dtype.is_integer() else []
+        self._starts = [0, *accumulate(map(len, self._chunks))]
+
+    def write(self, rows: Rows, out: NDArray[Any]) -> None:
+        if len(self._chunks) == 1:
+            out[:, 0] = self._chunks[0][rows]
+        elif self._chunks and isinstance(rows, slice) and rows.step is None:
+            first = bisect_right(self._starts, rows.start) - 1
+            for number in range(first, bisect_right(self._starts, rows.stop - 1)):
+                start, chunk = self._starts[number], self._chunks[number]
+                part = chunk[max(rows.start - start, 0) : rows.stop - start]
+                out[max(start - rows.start, 0) :][: len(part), 0] = part
+        else:
+            try:
+                out[:, 0] = self._series[rows].cast(nw.Float64).to_numpy()
+            except (TypeError, ValueError, nw.exceptions.NarwhalsError) as error:
+                raise ValueError(
+                    f"{self._where} holds a value that is not a number ({error}). "
+                    "Convert it to numbers, or drop it."
+                ) from None
+
+
+def _views(series: Any) -> list[NDArray[Any]]:
+    """The column's memory as NumPy arrays, or none if that would take a copy.
+
+    Slicing each column of each block through narwhals would take longer than the fit.
+    """
+    native, library = series.to_native(), series.implementation
+    if library.is_pandas():
+        return [native.to_numpy()] if isinstance(native.dtype, np.dtype) else []
+    if series.null_count() or series.dtype in (nw.Int128, nw.UInt128):
+        return []
+    if library.is_polars():
+        return [chunk.to_numpy() for chunk in native.get_chunks()]
+    return [chunk.to_numpy() for chunk in native.chunks] if library.is_pyarrow() else []
+
+
+class _Codes(dict[Any, int]):
+    """Each level's position. A value is also matched by its text, and is otherwise −1."""
+
+    def __missing__(self, value: Any) -> int:
+        return self.get(str(value), -1)
+
+
+class Categories:
+    """A column with levels, as a 0/1 feature for each but the first."""
+
+    def __init__(self, series: Any, levels: tuple[Level, ...], where: str) -> None:
+        self._series, self._where = series, where
+        self._codes = _Codes({str(level): code for code, level in enumerate(levels)})
+        self._codes.update({level: code for code, level in enumerate(levels)})
+
+    def write(self, rows: Rows, out: NDArray[Any]) -> None:
+        part = self._series[rows]
+        codes = np.fromiter(map(self._codes.__getitem__, part.to_list()), np.int64, len(part))
+        if codes.min() < 0 or part.null_count():
+            self._refuse()
+        out[...] = 0
+        (marked,) = np.nonzero(codes)
+        out[marked, codes[marked] - 1] = 1
+
+    def _refuse(self) -> None:
+        """Rows are read in any order, so look through the column for its first fault."""
+        series = self._series
+        if series.null_count():
+            raise ValueError(
+                f"{self._where} has a missing value, first in row {series.is_null().arg_true()[0]} "
+                "(counting from 0). Drop such rows, or fill them with a level such as 'unknown'."
+            )
+        distinct = series.unique(maintain_order=True).to_list()
+        unseen = next(value for value in distinct if self._codes[value] < 0)
+        raise ValueError(
+            f"{self._where} has the unseen level {unseen!r}. Levels are fixed by the first rows "
+            "that are fitted: to allow more, declare them as the column's categories there."
+        )

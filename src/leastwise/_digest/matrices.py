@@ -1,0 +1,24 @@
+"""Host arithmetic on the small matrices of a digest."""
+
+import numpy as np
+
+from .._backends import Floats
+
+
+def compress(R: Floats, C: Floats) -> tuple[Floats, Floats, Floats]:
+    """The same problem in no more rows than columns, and the norms of what is left of C."""
+    if R.shape[0] < R.shape[1]:
+        return R, C, np.zeros(C.shape[1])
+    Q, triangle = np.linalg.qr(R)
+    projected = Q.T @ C
+    return triangle, projected, column_norms(C - Q @ projected)
+
+
+def column_norms(matrix: Floats) -> Floats:
+    """Euclidean norms, right even where the squares would overflow or underflow."""
+    if matrix.size < 1000:  # slow for each value, but a single call
+        return np.asarray(np.hypot.reduce(matrix, axis=0, initial=0.0))
+    largest = np.abs(matrix).max(axis=0, initial=np.finfo(np.float64).tiny)
+    scaled = matrix / largest
+    norms: Floats = largest * np.sqrt(np.einsum("ij,ij->j", scaled, scaled))
+    return norms

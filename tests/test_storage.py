@@ -1,0 +1,132 @@
+"""`save` and `load`."""
+
+import json
+import pickle
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose, assert_equal
+from problems import assert_fits, correlated
+from sklearn.exceptions import NotFittedError
+from sklearn.pipeline import make_pipeline
+
+import leastwise as lw
+
+pd = pytest.importorskip("pandas")
+VERSION_1 = Path(__file__).parent / "saved_version_1"
+# What the files there were fitted to: y = 1 + 2·x + 5·(town is York), with no noise.
+ROWS = pd.DataFrame({"x": [0.0, 1, 2, 3, 4, 5], "town": ["Bath", "York"] * 3})
+TARGET = [1, 8, 5, 12, 9, 16]
+
+
+@pytest.fixture
+def path(tmp_path):
+    return tmp_path / "model.npz"
+
+
+@pytest.mark.parametrize("kind", [lw.LinearRegression, lw.GDRegressor, lw.SGDRegressor])
+@pytest.mark.parametrize("n_targets", [None, 2])
+@pytest.mark.parametrize("named", [False, True])
+def test_model_comes_back_whole(on, rng, path, kind, n_targets, named):
+    X, y = correlated(rng, n_targets=n_targets)
+    if named:
+        X = pd.DataFrame(X, columns=['a"$', "é", "", "d"]).assign(c=pd.Categorical([7, 9] * 250))
+    model = kind(backend=on.name).fit(X, y)
+    lw.save(model, path, keep_digest=True)
+    loaded = lw.load(path)
+    assert (type(loaded), loaded.get_params(), vars(loaded).keys()) == (
+        kind,
+        model.get_params(),
+        vars(model).keys(),
+    )
+    for name, value in vars(model).items():
+        if not name.startswith("_"):
+            other = getattr(loaded, name)
+            assert type(other) is type(value)
+            assert_equal(*(map(vars, (other, value)) if name == "history_" else (other, value)))
+    assert_equal(loaded.predict(X), model.predict(X))
+    assert_allclose(loaded.partial_fit(X, -y).coef_, model.partial_fit(X, -y).coef_, atol=1e-13)
+
+
+def test_digest_is_left_out_unless_asked_for(rng, path):
+    X, y = correlated(rng)
+    lw.save(lw.LinearRegression().partial_fit(X, y), path)
+    with np.load(path) as archive:
+        assert len(archive.files) == 3  # the header, coef_ and intercept_
+    assert_fits(lw.load(path), X, y)
+    with pytest.raises(ValueError, match="keep_digest=True"):
+        lw.load(path).partial_fit(X, y)
+
+
+def test_digest(on, rng, tmp_path):
+    X, y = correlated(rng)
+    lw.save(lw.digest(on.put(X[:99]), on.put(y[:99])), str(tmp_path / "no suffix"))
+    digest = lw.load(tmp_path / "no suffix") + pickle.loads(pickle.dumps(lw.digest(X[99:], y[99:])))
+    assert_fits(lw.LinearRegression().fit_digest(digest), X, y)
+
+
+@pytest.mark.parametrize("name", ["LinearRegression", "GDRegressor", "SGDRegressor", "Digest"])
+def test_version_1_files_still_open(name):
+    item = lw.load(VERSION_1 / f"{name}.npz")
+    assert type(item).__name__ == name
+    model = lw.LinearRegression().fit_digest(item) if name == "Digest" else item
+    assert model.coef_names_.tolist() == ["x", "town=York"]
+    assert_allclose(model.predict(ROWS), TARGET, atol=1e-4)
+    if hasattr(model, "max_iter"):
+        assert model.history_.iteration[-1] == model.n_iter_
+    assert_allclose(model.partial_fit(ROWS, TARGET).coef_, [2, 5], atol=1e-4)
+
+
+@pytest.mark.filterwarnings("ignore::leastwise.BackendFallbackWarning")
+def test_gpu_model_opens_without_cupy(rng, path):
+    X, y = correlated(rng)
+    model = lw.LinearRegression(backend="cupy").fit(X, y)
+    lw.save(model, path)
+    script = (
+        "import sys; sys.modules['cupy'] = None; import leastwise as lw; "
+        "print(lw.load(sys.argv[1]).predict([[1, 2, 3, 4]])[0])"
+    )
+    output = subprocess.check_output(
+        [sys.executable, "-W", "error::UserWarning", "-c", script, path]
+    )
+    assert_allclose(float(output), model.coef_ @ [1, 2, 3, 4] + model.intercept_, rtol=1e-13)
+
+
+def test_cut_off_damaged_and_foreign_files(path):
+    whole = (VERSION_1 / "Digest.npz").read_bytes()
+    np.savez(path, a=[1])
+    contents = [b"", whole[:50], whole[:-30], whole.replace(b'"n_rows": 6', b'"n_rows": 7')]
+    for content in [*contents, path.read_bytes(), b"x,y\n1,2\n", pickle.dumps([1])]:
+        path.write_bytes(content)
+        with pytest.raises(ValueError, match=r"not written by .*, or is cut off"):
+            lw.load(path)
+    with pytest.raises(FileNotFoundError):
+        lw.load(path.with_name("missing"))
+
+
+def test_newer_file(path):
+    np.savez(path, leastwise=np.frombuffer(json.dumps({"version": 99}).encode(), np.uint8))
+    with pytest.raises(ValueError, match=r"version 99.*Upgrade"):
+        lw.load(path)
+
+
+def test_failed_save_leaves_the_earlier_file(rng, path, monkeypatch):
+    model = lw.LinearRegression().fit(*correlated(rng))
+    path.write_text("earlier")
+
+    def disk_full(file, **_):
+        file.write(b"half")
+        raise OSError("No space left on device")
+
+    monkeypatch.setattr(np, "savez", disk_full)
+    for item, error in (
+        (model, OSError),
+        (lw.GDRegressor(), NotFittedError),
+        (make_pipeline(model), TypeError),
+    ):
+        with pytest.raises(error):
+            lw.save(item, path)
+    assert (path.read_text(), list(path.parent.iterdir())) == ("earlier", [path])
