@@ -101,13 +101,13 @@ class NumPyBackend(Backend):
         folded = block.T.reshape(4 * width, -1).T
         return np.einsum("iaja->ij", self.cross(folded, folded).reshape(width, 4, width, 4))
 
-    def cross(self, left: Array, right: Array) -> Array:
-        n_rows, width = left.shape
-        if not 1 < width <= _FEW or n_rows % SHORTEST_TILE:
-            return super().cross(left, right)
+    def sum_of_tiles(self, left: Array, right: Array, tile: int) -> Array:
+        width = left.shape[1]
+        if not 1 < width <= _FEW:
+            return super().sum_of_tiles(left, right, tile)
         # One matrix-vector product a column, each tile taken by all of them while it is cached.
-        vectors = left.T.reshape(width, -1, 1, SHORTEST_TILE).swapaxes(0, 1)
-        tiles = right.reshape(-1, 1, SHORTEST_TILE, right.shape[1])
+        vectors = left.T.reshape(width, -1, 1, tile).swapaxes(0, 1)
+        tiles = right.reshape(-1, 1, tile, right.shape[1])
         return np.add.reduce(vectors @ tiles, dtype=np.float64)[:, 0]
 
     def dots(self, left: Array, right: Array) -> Array:

@@ -20,6 +20,8 @@ _TEXT = (nw.String, nw.Categorical, nw.Enum)
 class FrameTable(Table):
     """`values` pairs each column's reader with the features that it writes."""
 
+    copies_blocks = True
+
     def _read(self, rows: Rows) -> Array:
         n_rows = len(range(self.n_rows)[rows] if isinstance(rows, slice) else rows)
         block = np.empty((n_rows, self.n_columns), self.precision, order="F")
@@ -52,26 +54,30 @@ def frame_table(data: Any, label: str, wanted: Columns | None, encode: bool) -> 
     if not isinstance(frame, nw.DataFrame | nw.Series):
         return None
     flat = isinstance(frame, nw.Series)
-    present = [frame] if isinstance(frame, nw.Series) else list(frame.iter_columns())
+    if isinstance(frame, nw.Series):
+        frame = frame.alias(label).to_frame()
+    present = list(frame.schema.items())
     # pandas numbers the columns of a frame that was given no names.
-    named = not flat and any(isinstance(s.name, str) or s.dtype in _TEXT for s in present)
-    if named and wanted is not None:
-        by_name = {str(series.name): series for series in present}
+    named = not flat and any(isinstance(key, str) or dtype in _TEXT for key, dtype in present)
+    if not named:
+        wanted = None
+    if wanted is not None:
+        by_name = {str(key): (key, dtype) for key, dtype in present}
         check_has_columns(label, list(by_name), wanted)
         present = [by_name[column.name] for column in wanted]
 
     columns, readers = [], []
     eps: list[float] = []
-    for position, series in enumerate(present):
-        dtype = series.dtype
-        where = label if flat else f"Column {series.name!r} of {label}"
-        if named and wanted is not None:
+    for position, (key, dtype) in enumerate(present):
+        where = label if flat else f"Column {key!r} of {label}"
+        if wanted is not None:
             column = wanted[position]
+        elif encode and named and dtype in _TEXT:
+            column = Column(str(key), find_levels(frame.get_column(key), where))
         else:
-            is_category = encode and not flat and dtype in _TEXT
-            column = Column(str(series.name), find_levels(series, where) if is_category else None)
+            column = Column(str(key))
         features = slice(len(eps), len(eps) + len(column.feature_names))
-        readers.append((_reader(series, dtype, column, where), features))
+        readers.append((_reader(frame, key, dtype, column, where), features))
         eps += [_eps(dtype if column.levels is None else nw.Float64())] * len(column.feature_names)
         columns.append(column)
     return FrameTable(
@@ -87,11 +93,11 @@ def frame_table(data: Any, label: str, wanted: Columns | None, encode: bool) -> 
     )
 
 
-def _reader(series: Any, dtype: Any, column: Column, where: str) -> Numbers | Categories:
+def _reader(frame: Any, key: Any, dtype: Any, column: Column, where: str) -> Numbers | Categories:
     if column.levels is not None:
-        return Categories(series, column.levels, where)
+        return Categories(frame.get_column(key), column.levels, where)
     if dtype.is_numeric() or dtype in (nw.Boolean, nw.Object):
-        return Numbers(series, dtype, where)
+        return Numbers(frame, key, dtype, where)
     remedy = "such as days since a start" if dtype.is_temporal() else "or drop it"
     raise ValueError(
         f"{where} must be numeric, but is of type {dtype.base_type().__name__}. "

@@ -15,9 +15,10 @@ from .table import Rows
 class Numbers:
     """A numeric, boolean or decimal column. Missing values become NaN."""
 
-    def __init__(self, series: Any, dtype: Any, where: str) -> None:
-        self._series, self._where = series, where
-        self._chunks = _views(series) if dtype.is_float() or dtype.is_integer() else []
+    def __init__(self, frame: Any, key: Any, dtype: Any, where: str) -> None:
+        self._frame, self._key, self._where = frame, key, where
+        is_plain = dtype.is_float() or (dtype.is_integer() and dtype not in (nw.Int128, nw.UInt128))
+        self._chunks = _views(frame, key) if is_plain else []
         self._starts = [0, *accumulate(map(len, self._chunks))]
 
     def write(self, rows: Rows, out: NDArray[Any]) -> None:
@@ -31,7 +32,7 @@ class Numbers:
                 out[max(start - rows.start, 0) :][: len(part), 0] = part
         else:
             try:
-                out[:, 0] = self._series[rows].cast(nw.Float64).to_numpy()
+                out[:, 0] = self._frame.get_column(self._key)[rows].cast(nw.Float64).to_numpy()
             except (TypeError, ValueError, nw.exceptions.NarwhalsError) as error:
                 raise ValueError(
                     f"{self._where} holds a value that is not a number ({error}). "
@@ -39,19 +40,19 @@ class Numbers:
                 ) from None
 
 
-def _views(series: Any) -> list[NDArray[Any]]:
+def _views(frame: Any, key: Any) -> list[NDArray[Any]]:
     """The column's memory as NumPy arrays, or none if that would take a copy.
 
     Slicing each column of each block through narwhals would take longer than the fit.
     """
-    native, library = series.to_native(), series.implementation
-    if library.is_pandas():
-        return [native.to_numpy()] if isinstance(native.dtype, np.dtype) else []
-    if series.null_count() or series.dtype in (nw.Int128, nw.UInt128):
-        return []
-    if library.is_polars():
+    native, library = frame.to_native()[key], frame.implementation
+    if library.is_pandas() and isinstance(native.dtype, np.dtype):
+        return [native.to_numpy()]
+    if library.is_polars() and not native.null_count():
         return [chunk.to_numpy() for chunk in native.get_chunks()]
-    return [chunk.to_numpy() for chunk in native.chunks] if library.is_pyarrow() else []
+    if library.is_pyarrow() and not native.null_count:
+        return [chunk.to_numpy() for chunk in native.chunks]
+    return []
 
 
 class _Codes(dict[Any, int]):

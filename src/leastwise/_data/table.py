@@ -1,7 +1,7 @@
 """A matrix of numbers, left where it lies and read a block at a time."""
 
 from dataclasses import dataclass
-from typing import Any, TypeAlias
+from typing import Any, ClassVar, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
@@ -15,6 +15,9 @@ Rows: TypeAlias = slice | NDArray[np.int64]
 @dataclass(eq=False, kw_only=True)
 class Table:
     """One argument of a call: X, y or the weights."""
+
+    copies_blocks: ClassVar[bool] = False
+    """Whether every block is a fresh copy, which the caller may write to."""
 
     label: str
     """The argument's name, for messages."""

@@ -78,9 +78,9 @@ class ShiftedReader:
         """For a slice, the result is valid only until this thread reads again."""
         data, backend, xp = self.data, self.backend, self.backend.xp
         block = data.X.block(rows, backend)
-        if isinstance(rows, slice):
+        if isinstance(rows, slice) and (self.leave_x or not data.X.copies_blocks):
             X, Z = self._buffers_for(block)
-        else:  # picking the rows has copied them already
+        else:  # the block is a copy already, so it can be shifted in place
             X, Z = xp.astype(block, self._dtype, copy=False), self._new_z(block.shape[0])
         if not self.leave_x:
             backend.shift(block, self._x_centre, X)
@@ -107,11 +107,14 @@ class ShiftedReader:
         least_rows: int = 1,
     ) -> Result:
         """Call `work` on each shifted block, and merge the results."""
+        row_bytes = np.dtype(self.shift.precision).itemsize * (self.data.n_columns + 1)
+        if self.data.X.copies_blocks:  # these need no buffer, and cost a call for each column
+            row_bytes //= 2
         return fold_blocks(
             lambda rows: work(self.read(rows)),
             merge,
             self.data.n_rows,
-            np.dtype(self.shift.precision).itemsize * (self.data.n_columns + 1),
+            row_bytes,
             self.backend,
             least_rows=least_rows,
         )
