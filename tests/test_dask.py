@@ -86,6 +86,10 @@ def test_errors_are_named(rng, table):
         "y is None": lambda: model.fit(lazy, None),
         "no rows of positive weight": lambda: model.fit(lazy[:200], y[:200], 0),
         "'town' of X has the unseen level": lambda: model.fit(by_town[["x", "town"]], by_town.y),
+        "indexes of X and y differ": lambda: model.fit(by_town[["x"]], table.y[::-1]),
+        "indexes of X and sample_weight differ": lambda: model.fit(
+            by_town[["x"]], by_town.y, dd.from_pandas(table.w[::-1], 2, sort=False)
+        ),
         "load it whole": lambda: lw.SGDRegressor().fit(lazy, y),
     }
     for message, call in calls.items():

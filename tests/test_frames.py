@@ -202,11 +202,18 @@ def test_frame_is_not_copied_whole(frame, rng):
     assert_allclose(model.coef_, np.eye(12)[3] + np.eye(12)[10], atol=1e-10)
 
 
-def test_unnamed_frame_is_read_by_position(model, rng):
+def test_columns_with_numbers_for_names_are_matched_too(model, rng):
     X, y = correlated(rng)
-    X = X.round().astype(int)
     assert_fits(model.fit(pd.DataFrame(X), pd.Series(y)), X, y)
-    assert not hasattr(model, "feature_names_in_")
+    assert_allclose(model.predict(pd.DataFrame(X)[[3, 1, 0, 2]]), model.predict(X), atol=1e-13)
+
+
+def test_targets_are_matched_by_name_only_if_that_can_matter(model, frame, rng):
+    X, Y = correlated(rng, n_targets=2)
+    both, swapped = frame({"p": Y[:, 0], "q": Y[:, 1]}), frame({"q": Y[:, 1], "p": Y[:, 0]})
+    assert model.fit(X, both).score(X, swapped) == model.score(X, both) > 0.5
+    assert lw.r2_score(both, swapped) == lw.r2_score(both, frame({"u": Y[:, 0], "v": Y[:, 1]})) == 1
+    assert model.fit(X, frame({"p": Y[:, 0]})).score(X, frame({"other": Y[:, 0]})) > 0.5
 
 
 def test_misaligned_indexes_are_refused(model, rng):

@@ -181,6 +181,7 @@ def test_frames_with_named_roles(on, table):
         ({}, "target= naming"),
         ({"target": "nope"}, "lacks column 'nope'"),
         ({"weight": "w"}, "need target="),
+        ({"target": "y", "features": ["a", "y"]}, "both a target and a feature"),
     ],
 )
 def test_bad_roles(table, roles, message):

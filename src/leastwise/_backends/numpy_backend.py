@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.linalg import blas, lapack
 
-from .base import LONGEST_TILE, SHORTEST_TILE, Array, Backend, Result
+from .base import LONGEST_TILE, Array, Backend, Result
 from .threads import MOST_THREADS, blas_threads, one_blas_thread, thread_map
 
 # A block should stay in the cache while it is shifted and multiplied.

@@ -34,6 +34,8 @@ class Roles:
             raise TypeError(f"With target=, a batch must be a frame, not a {type(batch).__name__}.")
         taken = _listed(self.target) + _listed(self.weight)
         features = _listed(self.features) or [name for name in frame.columns if name not in taken]
+        if both := set(_listed(self.target)) & set(features):
+            raise ValueError(f"Column {min(both)!r} cannot be both a target and a feature.")
         check_has_columns("The frame", frame.columns, tuple(map(Column, taken + features)))
         y = frame[self.target] if isinstance(self.target, str) else frame[:, list(self.target)]
         return frame[:, features], y, None if self.weight is None else frame[self.weight]

@@ -1,7 +1,10 @@
 """Dask arrays and frames, as matching partitions of rows. Dask is imported only for those."""
 
 import math
+import sys
+from bisect import bisect_left, bisect_right
 from collections import Counter
+from itertools import accumulate, pairwise
 from typing import Any
 
 import numpy as np
@@ -29,11 +32,10 @@ def matching_partitions(X: Any, **others: Any) -> list[tuple[Any, ...]]:
     for label, other in others.items():
         if other is None or np.isscalar(other):
             columns.append([other] * len(counts))
-            continue
-        if not _pairs_up(X, other):
-            counts = counts if _are_known(counts) else _count_rows(X)
-            other = _rechunked(other, counts, label)
-        columns.append(partitions(other))
+        elif _pairs_up(X, other):
+            columns.append(partitions(other))
+        else:
+            columns.append(_recut(other, _edges(X), label))
     return list(zip(*columns, strict=True))
 
 
@@ -51,24 +53,45 @@ def _pairs_up(X: Any, other: Any) -> bool:
     )
 
 
-def _count_rows(data: Any) -> tuple[int, ...]:
+def _edges(data: Any) -> list[int]:
+    """The rows at which partitions start and end. Counting them may take a read."""
     import dask
 
-    return tuple(dask.compute(*map(dask.delayed(len), partitions(data))))
+    counts = row_counts(data)
+    if not _are_known(counts):
+        counts = dask.compute(*map(dask.delayed(len), partitions(data)))
+    return [0, *accumulate(map(int, counts))]
 
 
-def _rechunked(other: Any, counts: tuple[float, ...], label: str) -> Any:
-    import dask.array
+def _recut(other: Any, edges: list[int], label: str) -> list[Any]:
+    """`other` in delayed parts between `edges`, keeping any pandas index for the workers' check."""
+    import dask
 
+    own = _edges(other) if is_dask(other) else [0, len(other)]
+    if own[-1] != edges[-1]:
+        raise ValueError(f"X has {edges[-1]} rows, but {label} has {own[-1]}.")
     if not is_dask(other):
-        other = dask.array.from_array(np.asanyarray(other), chunks=-1, name=False)
-    elif not hasattr(other, "chunks"):
-        other = other.to_dask_array(lengths=True)
-    elif not _are_known(row_counts(other)):
-        other = other.copy().compute_chunk_sizes()
-    if len(other) != sum(counts):
-        raise ValueError(f"X has {sum(counts)} rows, but {label} has {len(other)}.")
-    return other.rechunk({0: counts})
+        return [dask.delayed(_join([(other, a, b)]), traverse=False) for a, b in pairwise(edges)]
+    parts = partitions(other)
+    if own == edges:
+        return parts
+    recut = []
+    for start, stop in pairwise(edges):
+        first = min(bisect_right(own, start), len(parts)) - 1
+        numbers = range(first, max(bisect_left(own, stop), first + 1))
+        recut.append(
+            dask.delayed(_join)(
+                [(parts[n], max(start - own[n], 0), stop - own[n]) for n in numbers]
+            )
+        )
+    return recut
+
+
+def _join(pieces: list[tuple[Any, int, int]]) -> Any:
+    cuts = [getattr(part, "iloc", part)[start:stop] for part, start, stop in pieces]
+    if len(cuts) == 1:
+        return cuts[0]
+    return sys.modules["pandas"].concat(cuts) if hasattr(cuts[0], "iloc") else np.concatenate(cuts)
 
 
 def fused(results: list[Any]) -> list[Any]:

@@ -53,7 +53,8 @@ class Dataset:
     @property
     def layout(self) -> Layout:
         X, Y = self.X, self.Y
-        return self.like or Layout(X.n_columns, Y.n_columns, Y.flat, X.columns, Y.columns)
+        targets = Y.columns if Y.n_columns > 1 else None  # a single one cannot be mixed up
+        return self.like or Layout(X.n_columns, Y.n_columns, Y.flat, X.columns, targets)
 
     def check_values(self) -> None:
         """Raise for the first NaN, infinity or negative weight."""

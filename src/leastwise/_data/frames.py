@@ -20,7 +20,9 @@ _TEXT = (nw.String, nw.Categorical, nw.Enum)
 class FrameTable(Table):
     """`values` pairs each column's reader with the features that it writes."""
 
-    copies_blocks = True
+    @property
+    def copies_blocks(self) -> bool:
+        return True
 
     def _read(self, rows: Rows) -> Array:
         n_rows = len(range(self.n_rows)[rows] if isinstance(rows, slice) else rows)
@@ -57,9 +59,7 @@ def frame_table(data: Any, label: str, wanted: Columns | None, encode: bool) -> 
     if isinstance(frame, nw.Series):
         frame = frame.alias(label).to_frame()
     present = list(frame.schema.items())
-    # pandas numbers the columns of a frame that was given no names.
-    named = not flat and any(isinstance(key, str) or dtype in _TEXT for key, dtype in present)
-    if not named:
+    if flat:
         wanted = None
     if wanted is not None:
         by_name = {str(key): (key, dtype) for key, dtype in present}
@@ -72,7 +72,7 @@ def frame_table(data: Any, label: str, wanted: Columns | None, encode: bool) -> 
         where = label if flat else f"Column {key!r} of {label}"
         if wanted is not None:
             column = wanted[position]
-        elif encode and named and dtype in _TEXT:
+        elif encode and not flat and dtype in _TEXT:
             column = Column(str(key), find_levels(frame.get_column(key), where))
         else:
             column = Column(str(key))
@@ -88,7 +88,7 @@ def frame_table(data: Any, label: str, wanted: Columns | None, encode: bool) -> 
         precision=np.float32 if set(eps) == {_eps(nw.Float32())} else np.float64,
         eps=np.array(eps),
         flat=flat,
-        columns=tuple(columns) if named else None,
+        columns=None if flat else tuple(columns),
         index=nw.maybe_get_index(frame),
     )
 

@@ -1,7 +1,7 @@
 """A matrix of numbers, left where it lies and read a block at a time."""
 
 from dataclasses import dataclass
-from typing import Any, ClassVar, TypeAlias
+from typing import Any, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
@@ -15,9 +15,6 @@ Rows: TypeAlias = slice | NDArray[np.int64]
 @dataclass(eq=False, kw_only=True)
 class Table:
     """One argument of a call: X, y or the weights."""
-
-    copies_blocks: ClassVar[bool] = False
-    """Whether every block is a fresh copy, which the caller may write to."""
 
     label: str
     """The argument's name, for messages."""
@@ -46,6 +43,11 @@ class Table:
         return feature_names(self.columns)
 
     @property
+    def copies_blocks(self) -> bool:
+        """Whether every block is a fresh copy, which the caller may write to."""
+        return self.precision is np.float64 and bool(self.values.dtype != self.home.xp.float64)
+
+    @property
     def row_bytes(self) -> int:
         """The size of a row of a block."""
         return self.n_columns * np.dtype(self.precision).itemsize
@@ -70,7 +72,7 @@ class Table:
     def _read(self, rows: Rows) -> Array:
         xp, values = self.home.xp, self.values
         block = values[rows, :] if isinstance(rows, slice) else self.home.take_rows(values, rows)
-        if self.precision is np.float32 or block.dtype == xp.float64:
+        if not self.copies_blocks:
             return block
         try:
             with self.home.activate():

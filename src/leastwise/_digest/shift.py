@@ -78,10 +78,7 @@ class ShiftedReader:
         """For a slice, the result is valid only until this thread reads again."""
         data, backend, xp = self.data, self.backend, self.backend.xp
         block = data.X.block(rows, backend)
-        if isinstance(rows, slice) and (self.leave_x or not data.X.copies_blocks):
-            X, Z = self._buffers_for(block)
-        else:  # the block is a copy already, so it can be shifted in place
-            X, Z = xp.astype(block, self._dtype, copy=False), self._new_z(block.shape[0])
+        X, Z = self._memory_for(block, reuse=isinstance(rows, slice))
         if not self.leave_x:
             backend.shift(block, self._x_centre, X)
         backend.shift(data.Y.block(rows, backend), self._y_centre, Z[:, 1:])
@@ -108,7 +105,8 @@ class ShiftedReader:
     ) -> Result:
         """Call `work` on each shifted block, and merge the results."""
         row_bytes = np.dtype(self.shift.precision).itemsize * (self.data.n_columns + 1)
-        if self.data.X.copies_blocks:  # these need no buffer, and cost a call for each column
+        # Such blocks need no buffer beside them, and larger ones spread the cost of converting.
+        if self.data.X.copies_blocks and self.data.X.home.name == self.backend.name:
             row_bytes //= 2
         return fold_blocks(
             lambda rows: work(self.read(rows)),
@@ -128,19 +126,20 @@ class ShiftedReader:
             root *= self.shift.scales.root
         return xp.astype(root, self._dtype, copy=False)
 
-    def _new_z(self, n_rows: int) -> Array:
-        shape = (1 + self.data.Y.n_columns, n_rows)
-        return self.backend.xp.ones(shape, dtype=self._dtype, device=self.backend.device).mT
-
-    def _buffers_for(self, block: Array) -> tuple[Array, Array]:
-        """Each thread reuses its memory, since a fresh page costs more than filling it."""
+    def _memory_for(self, block: Array, *, reuse: bool) -> tuple[Array, Array]:
+        """Where X and Z go. Each thread reuses its own: a fresh page costs more than filling it."""
         xp, n_rows = self.backend.xp, block.shape[0]
-        X, Z = getattr(self._buffers, "pair", (None, None))
+        X, Z = getattr(self._buffers, "pair", (None, None)) if reuse else (None, None)
         if Z is None or Z.shape[0] < n_rows:
-            X = None if self.leave_x else xp.empty_like(block, dtype=self._dtype)
-            Z = self._new_z(n_rows)
-            self._buffers.pair = X, Z
-        return block if X is None else X[:n_rows, :], Z[:n_rows, :]
+            # Picked or converted rows are a copy already, and can be shifted in place.
+            in_place = self.leave_x or self.data.X.copies_blocks or not reuse
+            X = None if in_place else xp.empty_like(block, dtype=self._dtype)
+            shape = (1 + self.data.Y.n_columns, n_rows)
+            Z = xp.ones(shape, dtype=self._dtype, device=self.backend.device).mT
+            if reuse:
+                self._buffers.pair = X, Z
+        X = xp.astype(block, self._dtype, copy=False) if X is None else X[:n_rows, :]
+        return X, Z[:n_rows, :]
 
 
 def sampled_shift(data: Dataset) -> Shift:

@@ -27,7 +27,7 @@ class LinearRegression(DigestModel):
         The backend that ran.
     n_features_in_ : int
     feature_names_in_ : ndarray of shape (n_features,)
-        Only after fitting a frame with named columns.
+        Only after fitting a frame.
     coef_names_ : ndarray
         With it, a name for each coefficient: "town=Leeds" for a level of a categorical column.
 

@@ -45,7 +45,9 @@ def mean_r2(unexplained: Floats, spread: Floats, error: Floats) -> float:
 
 def _pair(y_true: Any, y_pred: Any, sample_weight: Any) -> Dataset:
     truth = as_table(y_true, "y_true")
-    predictions = as_table(y_pred, "y_pred", columns=truth.columns)
+    predictions = as_table(y_pred, "y_pred")
+    if truth.names and set(truth.names) == set(predictions.names or ()):
+        predictions = as_table(y_pred, "y_pred", columns=truth.columns)
     if truth.n_columns != predictions.n_columns:
         raise ValueError(
             f"y_true has {truth.n_columns} target(s), but y_pred has {predictions.n_columns}."
