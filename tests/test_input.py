@@ -97,6 +97,15 @@ def test_predictions_come_where_x_is(on, rng, dtype, backend):
     assert_allclose(predictions, X @ model.coef_ + model.intercept_, atol=100 * np.finfo(dtype).eps)
 
 
+@pytest.mark.parametrize("estimator", [lw.LinearRegression, lw.SGDRegressor])
+def test_integers_on_a_device_fitted_on_the_host(on, rng, estimator):
+    X = rng.integers(0, 99, (9000, 3))
+    placed = on.put(X.copy())
+    model = estimator(backend="numpy").fit(placed, on.put(X @ [1, 2, 3]))
+    assert_allclose(model.coef_, [1, 2, 3], rtol=1e-5)
+    assert np.array_equal(on.get(placed), X)
+
+
 def test_arrays_of_a_library_with_no_backend(on, rng):
     X, y = correlated(rng)
     foreign = array_api_strict.asarray(X)
