@@ -117,6 +117,8 @@ def client():
         distributed.Client(cluster, set_as_default=False) as client,
     ):
         yield client
+        # Closing the cluster while it restarts a killed worker can hang.
+        client.wait_for_workers(2, timeout=60)
 
 
 def generated(n_chunks, on_read=None):

@@ -100,7 +100,7 @@ def _reader(frame: Any, key: Any, dtype: Any, column: Column, where: str) -> Num
         return Numbers(frame, key, dtype, where)
     remedy = "such as days since a start" if dtype.is_temporal() else "or drop it"
     raise ValueError(
-        f"{where} must be numeric, but is of type {dtype.base_type().__name__}. "
+        f"{where} must be numeric, but is of type {type(dtype).__name__}. "
         f"Convert it to numbers, {remedy}."
     )
 
