@@ -1,4 +1,4 @@
-"""Every solver on raw King County house sales. Needs pandas."""
+"""Every solver on raw King County house sales, and how far to trust the fit. Needs pandas."""
 
 import argparse
 
@@ -17,5 +17,13 @@ for model in (exact, descent, lw.SGDRegressor(random_state=0)):
     model.fit(X, y)
     print(f"{type(model).__name__}: R2 {model.score(X, y):.6f}, rank {model.rank_}")
 
+# Houses in one postcode have errors in common, so the standard errors are clustered.
+summary = exact.summary(X, y, cov="cluster", groups="zipcode")
+print(summary)
+lower, upper = exact.predict_interval(X[:1])
+print(f"A house like the first sells for {lower[0]:,.0f} to {upper[0]:,.0f}, 19 times in 20")
+
+lw.plot.coefficients(summary).figure.savefig("house_prices_coefficients.png")
+lw.plot.diagnostics(exact, X, y)[0].figure.savefig("house_prices_diagnostics.png")
 lw.plot.history(descent)[0].figure.savefig("house_prices_history.png")
 lw.plot.residuals(exact, X, y).figure.savefig("house_prices_residuals.png")

@@ -62,3 +62,13 @@ def exact_fit(X, y, weights=None, fit_intercept=True):
         y_scale=float(y_variance) ** 0.5,
         condition=np.linalg.cond(standardised),
     )
+
+
+def exact_ridge(X, y, penalties, weights=None, fit_intercept=True):
+    """(coef, intercept) that minimise Σ weight·error² + Σ penalty·coef²."""
+    X, y = fractions(X), fractions(y)
+    weights = fractions(np.ones(len(y)) if weights is None else weights)
+    x_mean, y_mean = (weights @ a / weights.sum() * fit_intercept for a in (X, y))
+    X, penalties = X - x_mean, fractions(np.eye(X.shape[1]) * penalties)
+    coef = solve((X.T * weights) @ X + penalties, (X.T * weights) @ (y - y_mean))
+    return coef.astype(float), float(y_mean - x_mean @ coef)

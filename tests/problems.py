@@ -1,6 +1,10 @@
-"""Generated regression problems."""
+"""Generated regression problems, and checks on their solutions."""
 
 import numpy as np
+
+import leastwise as lw
+
+ESTIMATORS = [kind for kind in vars(lw).values() if hasattr(kind, "fit")]
 
 
 def correlated(rng, n_rows=500, n_features=4, n_targets=None, dtype=np.float64):
@@ -41,3 +45,19 @@ def assert_fits(model, X, y, weights=None, tol=1e-10):
 def assert_same_model(first, second, tol=1e-10):
     np.testing.assert_allclose(first.coef_, second.coef_, rtol=tol, atol=tol)
     np.testing.assert_allclose(first.intercept_, second.intercept_, rtol=tol, atol=tol)
+
+
+def assert_optimal(model, X, y, weights=None, tol=1e-9):
+    """An elastic net's optimality conditions, checked on the rows, in standardised units."""
+    shares = np.full(len(y), 1 / len(y)) if weights is None else weights / weights.sum()
+    X, y = (a - shares @ a * model.fit_intercept for a in (X, y))
+    scale, coef = np.sqrt(shares @ X**2), model.coef_
+    strength = model.alpha * (1 if model.penalty_factor is None else model.penalty_factor)
+    units = scale if model.standardize else 1
+    l1, l2 = strength * model.l1_ratio * units, strength * (1 - model.l1_ratio) * units**2
+    pull = (shares * (y - X @ coef)) @ X - l2 * coef
+    at_zero = np.maximum((pull if model.positive else abs(pull)) - l1, 0)
+    slopes = np.where(coef == 0, at_zero, pull - l1 * np.sign(coef))
+    size = np.sqrt(shares @ y**2)
+    assert np.all(abs(slopes) <= scale * (tol * size + 1e-14 * abs(coef) @ scale))
+    assert coef.min() >= 0 or not model.positive

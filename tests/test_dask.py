@@ -117,8 +117,7 @@ def client():
         distributed.Client(cluster, set_as_default=False) as client,
     ):
         yield client
-        # Closing the cluster while it restarts a killed worker can hang.
-        client.wait_for_workers(2, timeout=60)
+        client.wait_for_workers(2, timeout=60)  # do not close while a killed worker restarts
 
 
 def generated(n_chunks, on_read=None):
@@ -138,7 +137,7 @@ def generated(n_chunks, on_read=None):
 
 def test_only_digests_cross_between_workers(client):
     X, y = generated(20)
-    with dask.config.set(scheduler=client):
+    with client.as_current():
         digest = lw.digest(X, y)
     logs = client.run(lambda dask_worker: list(dask_worker.transfer_incoming_log))
     keys = [key for log in logs.values() for transfer in log for key in transfer["keys"]]
@@ -159,7 +158,7 @@ def test_worker_that_is_killed_mid_fit(client, tmp_path):
             os._exit(1)
 
     X, y = generated(24, die_once)
-    with dask.config.set(scheduler=client):
+    with client.as_current():
         model = lw.LinearRegression().fit(X, y)
     assert marker.exists()
     assert_fits(model, *dask.compute(X, y, scheduler="sync"))

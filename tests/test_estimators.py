@@ -7,8 +7,8 @@ import numpy as np
 import pytest
 import sklearn.linear_model
 from numpy.testing import assert_allclose
-from problems import correlated
-from sklearn.exceptions import NotFittedError
+from problems import ESTIMATORS, correlated
+from sklearn.exceptions import ConvergenceWarning, NotFittedError
 from sklearn.model_selection import GridSearchCV
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import PolynomialFeatures
@@ -19,10 +19,19 @@ from leastwise._data import Table
 
 
 @pytest.mark.filterwarnings("ignore::leastwise.RankWarning")  # some checks fit wide data
-def test_scikit_learns_checks(on, kind):
-    results = check_estimator(kind(backend=on.name), on_skip=None)
+@pytest.mark.parametrize("estimator", ESTIMATORS)
+def test_scikit_learns_checks(on, estimator):
+    model, excused = estimator(backend=on.name), {}
+    if estimator is lw.SGDRegressor:
+        model.set_params(max_iter=10)
+        why = "repeated rows fall into other batches, so the models agree to tol and not to 1e-7"
+        excused = {f"check_sample_weight_equivalence_on_{x}_data": why for x in ("dense", "sparse")}
+        warnings.simplefilter("ignore", ConvergenceWarning)
+    if hasattr(model, "eps") and on.name != "numpy":
+        model.set_params(alphas=3)  # for time
+    results = check_estimator(model, expected_failed_checks=excused, on_skip=None)
     not_passed = {result["check_name"] for result in results if result["status"] != "passed"}
-    assert not_passed <= {"check_array_api_input"}  # skipped unless SCIPY_ARRAY_API is set
+    assert not_passed <= {"check_array_api_input", *excused}  # that one needs SCIPY_ARRAY_API
 
 
 @pytest.mark.parametrize("n_targets", [None, 1, 3])

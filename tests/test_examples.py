@@ -51,6 +51,14 @@ def test_house_prices(run_example, reference_data):
         output = run_example("house_prices", reference_data / "kc_house_data.csv")
     assert output.count("R2 0.699747, rank 17") == 2
     assert "SGDRegressor: R2 0.699" in output
+    assert "clustered on 70 groups" in output
+    assert "sqft_living *" in output
+
+
+def test_penalties(run_example):
+    output = run_example("penalties")
+    assert "Lasso: alpha 0.00375, 9 of 10 features" in output
+    assert "LinearRegression: R2 0.482" in output
 
 
 def test_parquet_folder(capsys, monkeypatch, tmp_path, rng):

@@ -3,7 +3,6 @@
 import array_api_strict
 import numpy as np
 import pytest
-import scipy.sparse
 from numpy.testing import assert_allclose
 from problems import assert_fits, assert_same_model, correlated
 
@@ -166,7 +165,6 @@ BAD_CALLS = {
     "X holds a value that is not a real number": (np.array([[1, "two"]] * 3, object), Y3),
     "X contains NaN, first in column 1, row 0": ([[1, None]] * 3, Y3),
     "rows of one length": ([[1, 2], [3], [4, 5]], Y3),
-    "X is sparse": (scipy.sparse.csr_array(X3), Y3),
     "Reshape your data": (Y3, Y3),
     r"shape \(1, 3, 2\)": (X3[None], Y3),
     "X has 0 sample": (X3[:0], Y3[:0]),

@@ -34,3 +34,16 @@ def test_gradient_descent_on_raw_longley(on, reference_data):
     X, y, certified = load(reference_data, "Longley")
     model = on.fit(X, y, kind=lw.GDRegressor)
     np.testing.assert_allclose(on.score(model, X, y), float(certified["r2"]), rtol=1e-11)
+
+
+@pytest.mark.parametrize("name", LEAST_DIGITS)
+def test_certified_inference(on, reference_data, name):
+    X, y, certified = load(reference_data, name)
+    summary = on.fit(X, y, fit_intercept=certified["intercept"]).summary()
+    tol = 10.0 ** -min(LEAST_DIGITS[name], 13)
+    for field in ("stderr", "residual_sd", "r2", "f"):
+        found, expected = getattr(summary, field), np.array(certified[field], dtype=float)
+        if np.isinf(expected).all():  # an exact fit
+            assert found > tol**-2
+        else:
+            np.testing.assert_allclose(found, expected, tol, tol * (not expected.any()))

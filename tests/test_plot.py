@@ -147,3 +147,51 @@ def test_without_matplotlib(rng, monkeypatch):
     monkeypatch.setitem(sys.modules, "matplotlib.pyplot", None)
     with pytest.raises(ImportError, match="pip install matplotlib"):
         lw.plot.residuals(lw.LinearRegression().fit(X, y), X, y)
+
+
+@pytest.mark.parametrize("model", [lw.RidgeCV(cv=3), lw.ElasticNetCV([0.3, 1], alphas=9)])
+def test_path_and_cv(on, rng, model):
+    X, y = correlated(rng)
+    model = model.set_params(backend=on.name).fit(pd.DataFrame(X, columns=list("ab$d")), y)
+    ax = lw.plot.path(model)
+    assert legend(ax) == list("ab$d")
+    assert_allclose([line.get_ydata() for line in ax.lines[:4]], model.coef_path_)
+    assert model.alpha_ in ax.lines[0].get_xdata()
+    ax = lw.plot.cv(model)
+    *curves, chosen = ax.lines
+    assert_allclose(np.squeeze([it.get_ydata() for it in curves]), model.mse_path_.mean(axis=-1))
+    assert chosen.get_xdata()[0] == model.alpha_
+
+
+def test_cv_of_one_of_several_targets(rng):
+    model = lw.RidgeCV(alpha_per_target=True).fit(*correlated(rng, n_targets=2))
+    assert_allclose(lw.plot.cv(model, target=1).lines[0].get_ydata(), model.mse_path_[1, :, 0])
+    assert_allclose(lw.plot.path(model, target=1).lines[0].get_ydata(), model.coef_path_[1, 0])
+
+
+def test_coefficients(on, rng):
+    X, y = correlated(rng)
+    model = on.fit(X, y)
+    for source in (model, summary := model.summary()):
+        ax = lw.plot.coefficients(source)
+        segments = np.array(ax.collections[0].get_segments())
+        assert_allclose(segments[..., 0], summary.conf_int[1:])
+        assert [text.get_text() for text in ax.get_yticklabels()] == summary.names[1:]
+    wide = on.fit(*correlated(rng, n_features=50))
+    assert len(lw.plot.coefficients(wide).get_yticks()) == 30
+
+
+def test_diagnostics_of_a_pipeline(on, rng):
+    X, y = correlated(rng)
+    pipeline = make_pipeline(StandardScaler(), lw.LinearRegression(backend=on.name)).fit(X, y)
+    influence = lw.LinearRegression().fit(X, y).influence(X, y)
+    by_fit, by_quantile, by_leverage = lw.plot.diagnostics(pipeline, X, y)
+    assert_allclose(points(by_fit), [pipeline.predict(X), influence.studentized])
+    assert_allclose(points(by_quantile)[1], np.sort(influence.studentized))
+    assert_allclose(points(by_leverage)[0], influence.leverage)
+
+
+@pytest.mark.parametrize("plot", [lw.plot.path, lw.plot.cv, lw.plot.coefficients])
+def test_a_model_without_that_picture(rng, plot):
+    with pytest.raises(ValueError, match="This Ridge has no"):
+        plot(lw.Ridge().fit(*correlated(rng)))

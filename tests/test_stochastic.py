@@ -10,7 +10,6 @@ from numpy.testing import assert_allclose
 from problems import correlated, lapack_fit
 from sklearn.datasets import load_diabetes
 from sklearn.exceptions import ConvergenceWarning
-from sklearn.utils.estimator_checks import check_estimator
 
 import leastwise as lw
 from leastwise._data import Table
@@ -226,16 +225,3 @@ def test_partial_fit_matches_columns_by_name(on, rng):
 def test_bad_batch_size(on, rng, batch_size):
     with pytest.raises(ValueError, match="batch_size must be"):
         on.fit(*correlated(rng), batch_size=batch_size, **SGD)
-
-
-@pytest.mark.filterwarnings("ignore::leastwise.RankWarning")
-@pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
-def test_scikit_learns_checks(on):
-    excused = {
-        "check_sample_weight_equivalence_on_dense_data": "repeated rows fall into other batches, "
-        "so the models agree to within tol and not to 1e-7"
-    }
-    model = lw.SGDRegressor(backend=on.name, max_iter=10)
-    results = check_estimator(model, expected_failed_checks=excused, on_skip=None)
-    not_passed = {result["check_name"] for result in results if result["status"] != "passed"}
-    assert not_passed <= {"check_array_api_input", *excused}

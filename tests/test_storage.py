@@ -9,8 +9,9 @@ from pathlib import Path
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_equal
-from problems import assert_fits, correlated
+from problems import ESTIMATORS, assert_fits, assert_same_model, correlated
 from sklearn.exceptions import NotFittedError
+from sklearn.model_selection import KFold
 from sklearn.pipeline import make_pipeline
 
 import leastwise as lw
@@ -27,7 +28,7 @@ def path(tmp_path):
     return tmp_path / "model.npz"
 
 
-@pytest.mark.parametrize("kind", [lw.LinearRegression, lw.GDRegressor, lw.SGDRegressor])
+@pytest.mark.parametrize("kind", ESTIMATORS)
 @pytest.mark.parametrize("n_targets", [None, 2])
 @pytest.mark.parametrize("named", [False, True])
 def test_model_comes_back_whole(on, rng, path, kind, n_targets, named):
@@ -48,7 +49,17 @@ def test_model_comes_back_whole(on, rng, path, kind, n_targets, named):
             assert type(other) is type(value)
             assert_equal(*(map(vars, (other, value)) if name == "history_" else (other, value)))
     assert_equal(loaded.predict(X), model.predict(X))
-    assert_allclose(loaded.partial_fit(X, -y).coef_, model.partial_fit(X, -y).coef_, atol=1e-13)
+    if hasattr(model, "partial_fit"):
+        assert_same_model(loaded.partial_fit(X, -y), model.partial_fit(X, -y), 1e-11)
+
+
+def test_parameters_of_any_form_are_saved_as_data(path):
+    factors = pd.Series({"town": np.int64(0)})
+    model = lw.ElasticNetCV([0.5, np.float32(1)], alphas=range(1, 3), cv=KFold(3))
+    lw.save(model.set_params(penalty_factor=factors).fit(ROWS, TARGET), path)
+    loaded = lw.load(path)
+    assert (loaded.cv, loaded.penalty_factor) == (3, {"town": 0})
+    assert_equal(loaded.fit(ROWS, TARGET).mse_path_, model.mse_path_)
 
 
 def test_digest_is_left_out_unless_asked_for(rng, path):
@@ -68,16 +79,19 @@ def test_digest(on, rng, tmp_path):
     assert_fits(lw.LinearRegression().fit_digest(digest), X, y)
 
 
-@pytest.mark.parametrize("name", ["LinearRegression", "GDRegressor", "SGDRegressor", "Digest"])
+@pytest.mark.parametrize("name", [*(kind.__name__ for kind in ESTIMATORS), "Digest"])
 def test_version_1_files_still_open(name):
     item = lw.load(VERSION_1 / f"{name}.npz")
     assert type(item).__name__ == name
     model = lw.LinearRegression().fit_digest(item) if name == "Digest" else item
     assert model.coef_names_.tolist() == ["x", "town=York"]
     assert_allclose(model.predict(ROWS), TARGET, atol=1e-4)
-    if hasattr(model, "max_iter"):
+    if name.endswith("Regressor"):
         assert model.history_.iteration[-1] == model.n_iter_
-    assert_allclose(model.partial_fit(ROWS, TARGET).coef_, [2, 5], atol=1e-4)
+    if name.endswith("CV"):
+        assert_equal(model.coef_path_[:, model.mse_path_.mean(axis=1).argmin()], model.coef_)
+    else:
+        assert_allclose(model.partial_fit(ROWS, TARGET).coef_, [2, 5], atol=1e-4)
 
 
 @pytest.mark.filterwarnings("ignore::leastwise.BackendFallbackWarning")

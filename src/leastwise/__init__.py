@@ -10,7 +10,21 @@ from ._backends import (
     register_backend,
 )
 from ._digest import Digest, digest, digest_batches
-from ._models import GDRegressor, LinearRegression, RankWarning, SGDRegressor
+from ._inference import Influence, Summary
+from ._models import (
+    CVScores,
+    ElasticNet,
+    ElasticNetCV,
+    GDRegressor,
+    Lasso,
+    LassoCV,
+    LinearRegression,
+    RankWarning,
+    Ridge,
+    RidgeCV,
+    SGDRegressor,
+    cv_scores,
+)
 from ._scoring import mean_squared_error, r2_score
 from ._solvers import History
 from ._storage import load, save
@@ -21,13 +35,23 @@ __all__ = [
     "Backend",
     "BackendFallbackWarning",
     "BackendUnavailableError",
+    "CVScores",
     "Digest",
+    "ElasticNet",
+    "ElasticNetCV",
     "GDRegressor",
     "History",
+    "Influence",
+    "Lasso",
+    "LassoCV",
     "LinearRegression",
     "RankWarning",
+    "Ridge",
+    "RidgeCV",
     "SGDRegressor",
+    "Summary",
     "available_backends",
+    "cv_scores",
     "digest",
     "digest_batches",
     "get_backend",

@@ -5,7 +5,7 @@ import os
 import uuid
 import zipfile
 from collections.abc import Mapping
-from numbers import Integral
+from numbers import Real
 from pathlib import Path
 from typing import Any
 
@@ -16,17 +16,39 @@ from sklearn.utils.validation import check_is_fitted
 from ._backends import get_backend
 from ._data import Column, Layout
 from ._digest import Accumulator, Digest, Spread
-from ._models import GDRegressor, LinearRegression, Seen, SGDRegressor, describe
+from ._models import (
+    ElasticNet,
+    ElasticNetCV,
+    GDRegressor,
+    Lasso,
+    LassoCV,
+    LinearRegression,
+    Ridge,
+    RidgeCV,
+    Seen,
+    SGDRegressor,
+    check_numbers,
+    describe,
+    factors_by_name,
+)
 from ._solvers import History, StochasticState
 
 FORMAT_VERSION = 1
 
 # The names of these classes and of their fields are the format. To change one, add a migration.
-_MODELS = {kind.__name__: kind for kind in (LinearRegression, GDRegressor, SGDRegressor)}
+_MODELS = {
+    kind.__name__: kind
+    for kinds in (
+        (LinearRegression, GDRegressor, SGDRegressor),
+        (Ridge, Lasso, ElasticNet, RidgeCV, LassoCV, ElasticNetCV),
+    )
+    for kind in kinds
+}
 _RECORDS: dict[str, Any] = {
     kind.__name__: kind for kind in (Digest, Layout, Column, History, StochasticState, Spread)
 }
-_FITTED = ("coef_", "intercept_", "rank_", "n_iter_", "history_", "_state_")
+_FITTED: tuple[str, ...] = ("coef_", "intercept_", "rank_", "n_iter_", "history_", "_state_")
+_FITTED += ("alpha_", "l1_ratio_", "best_score_", "alphas_", "mse_path_", "coef_path_")
 
 
 def save(item: Any, path: str | os.PathLike[str], *, keep_digest: bool = False) -> None:
@@ -78,9 +100,7 @@ def _take_apart(model: Any, keep_digest: bool) -> dict[str, Any]:
             "For a pipeline or a subclass, use pickle."
         )
     check_is_fitted(model)
-    parameters = model.get_params()
-    if not isinstance(parameters.get("random_state"), Integral | None):
-        parameters["random_state"] = None  # a generator's state is not ours to keep
+    parameters = {name: _plain(name, value, model) for name, value in model.get_params().items()}
     fitted = {"coef_": model.coef_} | {n: getattr(model, n) for n in _FITTED if hasattr(model, n)}
     seen = getattr(model, "_seen_", None) if keep_digest else None
     return {
@@ -91,6 +111,18 @@ def _take_apart(model: Any, keep_digest: bool) -> dict[str, Any]:
         "fitted": fitted,
         "digest": seen and seen.rows.total(get_backend("numpy")),
     }
+
+
+def _plain(name: str, value: Any, model: Any) -> Any:
+    """A parameter as plain data. Generators and splitters are code, which a file does not hold."""
+    if value is None or isinstance(value, str | Real | np.generic):
+        return value
+    if name == "random_state":
+        return None
+    if name == "cv":
+        return max(model.mse_path_.shape[-1], 2)
+    named = factors_by_name(value)
+    return check_numbers(name, value) if named is None else named
 
 
 def _put_together(

@@ -1,6 +1,8 @@
 """The backend registry, and the little that the Array API standard lacks."""
 
 from .base import Array, Backend, BackendUnavailableError, Floats
+from .cupy_backend import is_cupy_sparse, sparse_from_cupy
+from .memory import free_host_bytes
 from .registry import (
     BackendFallbackWarning,
     adopt,
@@ -21,6 +23,9 @@ __all__ = [
     "available_backends",
     "backend_names",
     "choose_backend",
+    "free_host_bytes",
     "get_backend",
+    "is_cupy_sparse",
     "register_backend",
+    "sparse_from_cupy",
 ]

@@ -4,11 +4,13 @@ from collections.abc import Callable, Generator, Iterator, Sequence
 from contextlib import contextmanager
 from functools import cached_property
 from threading import Event
-from typing import Any, TypeAlias, TypeVar
+from typing import Any, NamedTuple, TypeAlias, TypeVar
 
 import array_api_compat
 import numpy as np
 from numpy.typing import NDArray
+
+from .memory import free_host_bytes
 
 Array: TypeAlias = Any
 """An array of a backend's namespace. The standard has no type for it."""
@@ -25,6 +27,13 @@ LONGEST_TILE = 4096
 
 class BackendUnavailableError(RuntimeError):
     """A backend cannot run on this machine. The message gives the cause and the fix."""
+
+
+class SparseProducts(NamedTuple):
+    """A sparse matrix, as its products with a backend's dense matrices."""
+
+    times: Callable[[Array], Array]
+    transposed_times: Callable[[Array], Array]
 
 
 class Backend:
@@ -46,12 +55,15 @@ class Backend:
     ----------
     block_bytes : int
         About how much of the data is worked on at a time.
+    workers : int
+        How many tasks `map` runs at once.
     most_unshifted_loss : float
         Data whose 1 + (mean / sd)² is under this may be multiplied where it lies, without
         being shifted first. That saves memory traffic, and magnifies rounding by this factor.
     """
 
     most_unshifted_loss = 0.0
+    workers = 1
 
     def __init__(self, name: str, xp: Any, device: Any) -> None:
         self.name = name
@@ -87,6 +99,18 @@ class Backend:
     def upload(self, host: NDArray[Any], lane: str) -> Array:
         """As `asarray`, for one of a stream of blocks. The lane's next block may overwrite it."""
         return self.asarray(host)
+
+    def sparse(self, matrix: Any) -> SparseProducts:
+        """Multiply by a SciPy sparse matrix. The standard has none, so this does it on the host."""
+        transposed = matrix.T
+        return SparseProducts(
+            lambda dense: self.asarray(matrix @ self.to_numpy(dense)),
+            lambda dense: self.asarray(transposed @ self.to_numpy(dense)),
+        )
+
+    def free_bytes(self) -> float:
+        """The memory that is left on the device."""
+        return free_host_bytes()
 
     @contextmanager
     def activate(self, order: int = 0) -> Iterator[None]:
@@ -129,6 +153,10 @@ class Backend:
     def row_squares(self, block: Array) -> Array:
         """Each row's sum of squares."""
         return self.multiply(block * block, self.xp.ones_like(block[:1, :]).mT)[:, 0]
+
+    def row_dots(self, left: Array, right: Array) -> Array:
+        """The dot product of each pair of rows, for a few long ones."""
+        return self.xp.sum(left * right, axis=1)
 
     def gram(self, block: Array) -> Array:
         """`blockᵀ @ block` in float64, multiplied in the block's own type."""

@@ -8,7 +8,7 @@ from typing import Any
 
 from numpy.typing import NDArray
 
-from .base import Array, Backend, BackendUnavailableError
+from .base import Array, Backend, BackendUnavailableError, SparseProducts
 from .cuda_products import tile_products
 from .cuda_upload import Uploader
 
@@ -37,11 +37,14 @@ class CuPyBackend(Backend):
 
     @cached_property
     def block_bytes(self) -> int:
+        return min(_BLOCK_BYTES, int(self.free_bytes()) // _BLOCKS_IN_FREE_MEMORY)
+
+    def free_bytes(self) -> float:
         import cupy
 
         with self.activate():
-            free = cupy.cuda.runtime.memGetInfo()[0] + cupy.get_default_memory_pool().free_bytes()
-        return min(_BLOCK_BYTES, int(free) // _BLOCKS_IN_FREE_MEMORY)
+            pooled = cupy.get_default_memory_pool().free_bytes()
+            return float(cupy.cuda.runtime.memGetInfo()[0] + pooled)
 
     def describe(self) -> str:
         import cupy
@@ -56,6 +59,17 @@ class CuPyBackend(Backend):
     def upload(self, host: NDArray[Any], lane: str) -> Array:
         with self.activate():
             return self._uploaders[lane].upload(host)
+
+    def sparse(self, matrix: Any) -> SparseProducts:
+        from cupyx.scipy.sparse import csr_matrix
+
+        # cuSPARSE is far quicker along rows than across them, so the transpose gets its own.
+        @cache
+        def on_device(transposed: bool) -> Any:
+            with self.activate():
+                return csr_matrix((matrix.T if transposed else matrix).tocsr())
+
+        return SparseProducts(lambda W: on_device(False) @ W, lambda E: on_device(True) @ E)
 
     def to_numpy(self, array: Array) -> NDArray[Any]:
         with self.activate():
@@ -121,6 +135,17 @@ def view_in_cupy(array: Any, index: int) -> tuple[Array, Backend]:
     backend = open_cupy(index)
     with backend.activate():
         return backend.xp.from_dlpack(array), backend
+
+
+def is_cupy_sparse(data: Any) -> bool:
+    return type(data).__module__.startswith("cupyx.scipy.sparse")
+
+
+def sparse_from_cupy(matrix: Any) -> tuple[Any, Backend]:
+    """A copy of a CuPy sparse matrix as SciPy's, and the backend on which it lies."""
+    backend = open_cupy(matrix.data.device.id)
+    with backend.activate():
+        return matrix.get(), backend
 
 
 @cache

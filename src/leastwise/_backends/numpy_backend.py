@@ -33,7 +33,7 @@ class NumPyBackend(Backend):
         super().__init__("numpy", np, "cpu")
 
     @cached_property
-    def workers(self) -> int:
+    def workers(self) -> int:  # type: ignore[override]
         return min(blas_threads(), MOST_THREADS)
 
     @cached_property
@@ -90,6 +90,9 @@ class NumPyBackend(Backend):
     def row_squares(self, block: Array) -> Array:
         return np.vecdot(block, block)
 
+    def row_dots(self, left: Array, right: Array) -> Array:
+        return np.einsum("ij,ij->i", left, right)
+
     def gram(self, block: Array) -> Array:
         n_rows, width = block.shape
         if not 1 < width <= _NARROW or n_rows % 4 or not block.flags.forc:
@@ -112,6 +115,8 @@ class NumPyBackend(Backend):
 
     def dots(self, left: Array, right: Array) -> Array:
         if right.shape[1] > 8 and right.flags.c_contiguous:
+            if left.shape == right.shape and left.dtype == np.float64:
+                return np.einsum("ij,ij->j", left, right)
             return super().dots(left, right)
         # BLAS's dot keeps many partial sums, so long tiles lose nothing.
         whole = len(left) - len(left) % LONGEST_TILE

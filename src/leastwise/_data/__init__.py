@@ -3,7 +3,7 @@
 from .batches import Roles, is_empty, naming
 from .blocks import add_up, fold_blocks
 from .convert import as_table, in_library_of
-from .dask_input import fused, is_dask, matching_partitions, partitions, row_counts
+from .dask_input import is_dask, partitions, row_counts
 from .dataset import (
     Dataset,
     NoWeightError,
@@ -14,36 +14,49 @@ from .dataset import (
     check_same_rows,
 )
 from .frames import index_of
+from .groups import Grouping, as_groupings
 from .layout import Column, Layout, feature_names, list_columns
 from .progress_bar import progress
+from .sources import InMemory, Outcome, Part, Reduction, Source, Stream, as_source, rows_or_batches
+from .sparse import SparseTable, row_view
 from .table import Rows, Table
 
 __all__ = [
     "Column",
     "Dataset",
+    "Grouping",
+    "InMemory",
     "Layout",
     "NoWeightError",
+    "Outcome",
+    "Part",
+    "Reduction",
     "Roles",
     "Rows",
+    "Source",
+    "SparseTable",
+    "Stream",
     "Table",
     "add_up",
     "as_dataset",
     "as_features",
+    "as_groupings",
+    "as_source",
     "as_table",
     "as_weights",
     "check_finite",
     "check_same_rows",
     "feature_names",
     "fold_blocks",
-    "fused",
     "in_library_of",
     "index_of",
     "is_dask",
     "is_empty",
     "list_columns",
-    "matching_partitions",
     "naming",
     "partitions",
     "progress",
     "row_counts",
+    "row_view",
+    "rows_or_batches",
 ]

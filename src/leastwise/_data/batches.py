@@ -8,6 +8,7 @@ from typing import Any
 import narwhals.stable.v2 as nw
 
 from .frames import wrap
+from .groups import group_arguments, named_groups
 from .layout import Column, check_has_columns
 
 
@@ -18,17 +19,25 @@ class Roles:
     target: str | Sequence[str] | None = None
     features: Sequence[str] | None = None
     weight: str | None = None
+    groups: Any = None
 
-    def split(self, batch: Any) -> tuple[Any, Any, Any]:
+    def split(self, batch: Any) -> tuple[Any, Any, Any, tuple[Any, ...]]:
+        """X, y, the weights and the groups."""
+        names = group_arguments(self.groups)
+        if not all(isinstance(name, str) for name in names):
+            raise TypeError(
+                "For a stream, groups must name columns, or come fourth in each batch's tuple."
+            )
         if self.target is None:
             if self.features is not None or self.weight is not None:
                 raise TypeError("features= and weight= name columns of frames, and need target=.")
-            if not (isinstance(batch, tuple | list) and len(batch) in (2, 3)):
+            if not (isinstance(batch, tuple | list) and len(batch) in (2, 3, 4)):
                 raise TypeError(
                     "A batch must be a tuple (X, y) or (X, y, sample_weight), or a frame with "
                     f"target= naming its column of y, not a {type(batch).__name__}."
                 )
-            return batch[0], batch[1], batch[2] if len(batch) == 3 else None
+            X, y, weights, groups = (*batch, None, None)[:4]
+            return X, y, weights, named_groups(names or group_arguments(groups), X)
 
         if not isinstance(frame := wrap(batch), nw.DataFrame):
             raise TypeError(f"With target=, a batch must be a frame, not a {type(batch).__name__}.")
@@ -38,7 +47,8 @@ class Roles:
             raise ValueError(f"Column {min(both)!r} cannot be both a target and a feature.")
         check_has_columns("The frame", frame.columns, tuple(map(Column, taken + features)))
         y = frame[self.target] if isinstance(self.target, str) else frame[:, list(self.target)]
-        return frame[:, features], y, None if self.weight is None else frame[self.weight]
+        weights = None if self.weight is None else frame[self.weight]
+        return frame[:, features], y, weights, named_groups(names, frame)
 
 
 def _listed(names: str | Sequence[str] | None) -> list[str]:

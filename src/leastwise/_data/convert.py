@@ -5,11 +5,11 @@ from typing import Any
 
 import array_api_compat
 import numpy as np
-import scipy.sparse
 
 from .._backends import Array, Backend, BackendUnavailableError, adopt, get_backend
 from .frames import frame_table
 from .layout import Columns
+from .sparse import is_sparse, sparse_table
 from .table import Table
 
 _NOT_NUMBERS = {
@@ -31,6 +31,9 @@ def as_table(
     """
     if not isinstance(data, np.ndarray) and (frame := frame_table(data, label, columns, encode)):
         return frame
+    if is_sparse(data):
+        _check_real(data, np, label)
+        return sparse_table(data, label)
     values, home = _locate(data, label)
     xp = home.xp
     _check_real(values, xp, label)
@@ -65,8 +68,6 @@ def _is_other_array(data: Any) -> bool:
 
 
 def _locate(data: Any, label: str) -> tuple[Array, Backend]:
-    if scipy.sparse.issparse(data):
-        raise TypeError(f"{label} is sparse, but dense data is required. Pass {label}.toarray().")
     if isinstance(data, Iterator):
         raise TypeError(
             f"{label} is an iterator, which can be read only once, and this call may need a second "

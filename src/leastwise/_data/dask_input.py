@@ -4,6 +4,7 @@ import math
 import sys
 from bisect import bisect_left, bisect_right
 from collections import Counter
+from collections.abc import Iterable
 from itertools import accumulate, pairwise
 from typing import Any
 
@@ -26,10 +27,10 @@ def partitions(data: Any) -> list[Any]:
     return list(data.rechunk(dict.fromkeys(range(1, data.ndim), -1)).to_delayed().ravel())
 
 
-def matching_partitions(X: Any, **others: Any) -> list[tuple[Any, ...]]:
-    """The partitions of X, each with the same rows of the other arguments."""
+def matching_partitions(X: Any, others: Iterable[tuple[str, Any]]) -> list[tuple[Any, ...]]:
+    """The partitions of X, each with the same rows of the other, labelled arguments."""
     counts, columns = row_counts(X), [partitions(X)]
-    for label, other in others.items():
+    for label, other in others:
         if other is None or np.isscalar(other):
             columns.append([other] * len(counts))
         elif _pairs_up(X, other):

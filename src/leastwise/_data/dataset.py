@@ -1,6 +1,7 @@
 """X, y and the weights together, and the checks on their values."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 from itertools import combinations
 from numbers import Real
@@ -13,7 +14,8 @@ from .blocks import fold_blocks
 from .convert import as_table
 from .dask_input import is_dask
 from .layout import Layout
-from .table import Table
+from .sparse import SparseTable
+from .table import Rows, Table
 
 
 class NoWeightError(ValueError):
@@ -55,6 +57,20 @@ class Dataset:
         X, Y = self.X, self.Y
         targets = Y.columns if Y.n_columns > 1 else None  # a single one cannot be mixed up
         return self.like or Layout(X.n_columns, Y.n_columns, Y.flat, X.columns, targets)
+
+    def subset(self, rows: Rows) -> "Dataset":
+        """Some of the rows, without copying them."""
+        weights = self.weights and self.weights.subset(rows)
+        return Dataset(self.X.subset(rows), self.Y.subset(rows), weights, self.layout)
+
+    @contextmanager
+    def checked_on_failure(self) -> Iterator[None]:
+        """A subset counts rows from its own start, so a fault in one is looked for in the whole."""
+        try:
+            yield
+        except ValueError:
+            self.check_values()
+            raise
 
     def check_values(self) -> None:
         """Raise for the first NaN, infinity or negative weight."""
@@ -98,8 +114,8 @@ def as_dataset(
 def as_features(X: Any, like: Layout | None, owner: str) -> Table:
     if is_dask(X):
         raise TypeError(
-            "X is a Dask collection, and this call would have to load it whole. Use `fit` of "
-            "LinearRegression or GDRegressor, or pass one partition at a time."
+            "X is a Dask collection, and this call would have to load it whole. Pass one "
+            "partition at a time or, to fit, use any estimator but SGDRegressor."
         )
     table = as_table(X, "X", columns=like.columns if like else None, encode=like is None)
     if table.flat:
@@ -172,4 +188,10 @@ def check_finite(table: Table, least: float = -np.inf) -> None:
             "SimpleImputer."
         )
 
+    if isinstance(table, SparseTable):
+        stored = table.by_rows.data
+        if (bad := ~(np.isfinite(stored) & (stored >= least))).any():
+            row = int(np.searchsorted(table.by_rows.indptr, bad.argmax(), side="right")) - 1
+            check(slice(row, row + 1))
+        return
     fold_blocks(check, lambda *_: None, table.n_rows, table.row_bytes, home)

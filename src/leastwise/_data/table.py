@@ -1,6 +1,6 @@
 """A matrix of numbers, left where it lies and read a block at a time."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -43,6 +43,11 @@ class Table:
         return feature_names(self.columns)
 
     @property
+    def place(self) -> Backend:
+        """Where the user has the data: that is where "auto" computes, and predictions go."""
+        return self.home
+
+    @property
     def copies_blocks(self) -> bool:
         """Whether every block is a fresh copy, which the caller may write to."""
         return self.precision is np.float64 and bool(self.values.dtype != self.home.xp.float64)
@@ -51,6 +56,15 @@ class Table:
     def row_bytes(self) -> int:
         """The size of a row of a block."""
         return self.n_columns * np.dtype(self.precision).itemsize
+
+    @property
+    def stored_row_bytes(self) -> int:
+        """The size of a row as `times` reads it."""
+        return self.row_bytes
+
+    def times(self, rows: slice, matrix: Array, backend: Backend) -> Array:
+        """These rows times a matrix on `backend`."""
+        return backend.multiply(self.block(rows, backend), matrix)
 
     def block(self, rows: Rows, backend: Backend) -> Array:
         """These rows as floats on `backend`, until the next block. A slice may be a view."""
@@ -62,6 +76,13 @@ class Table:
     def host_rows(self, rows: Rows) -> Floats:
         """A few rows, as NumPy float64. The result may be a view, so do not write to it."""
         return self.home.to_numpy(self._read(rows)).astype(np.float64, copy=False)
+
+    def subset(self, rows: Rows) -> "Table":
+        """Some of the rows, without copying them."""
+        picked = range(self.n_rows)[rows] if isinstance(rows, slice) else rows
+        shared = {field.name: getattr(self, field.name) for field in fields(Table)}
+        shared.update(values=(self, picked), n_rows=len(picked), index=None)
+        return _Subset(**shared)
 
     def describe_cell(self, row: int, column: int) -> str:
         """Where a value is, in words."""
@@ -80,3 +101,22 @@ class Table:
         except (TypeError, ValueError, OverflowError) as error:
             kind = TypeError if isinstance(error, TypeError) else ValueError
             raise kind(f"{self.label} holds a value that is not a real number: {error}") from None
+
+
+class _Subset(Table):
+    """`values` is the whole table, and a range or an array of its rows."""
+
+    @property
+    def copies_blocks(self) -> bool:
+        whole, picked = self.values
+        return bool(whole.copies_blocks or not isinstance(picked, range))
+
+    def _read(self, rows: Rows) -> Array:
+        whole, picked = self.values
+        if not isinstance(picked, range):
+            return whole._read(picked[rows])
+        if not isinstance(rows, slice):
+            return whole._read(picked.start + picked.step * rows)
+        part = picked[rows]
+        stop = min(part.stop, whole.n_rows)
+        return whole._read(slice(part.start, stop, None if part.step == 1 else part.step))

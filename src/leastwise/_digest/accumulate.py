@@ -10,6 +10,7 @@ import numpy as np
 from .._backends import Backend, Floats, get_backend
 from .._data import Dataset, Layout, NoWeightError, as_table
 from .build import digest_dataset
+from .limits import check_factor_fits
 from .record import Digest
 
 # A pass has a fixed cost, so batches of fewer values than this wait for others.
@@ -38,6 +39,7 @@ class Accumulator:
         p = self.layout.n_features
         if data.n_rows * data.n_columns >= _SHORT_VALUES and data.n_rows >= p:
             return self._plus_dataset(data, backend)
+        check_factor_fits(self.n_waiting + data.n_rows, p, copies=4)
         every_row = slice(0, data.n_rows)
         parts = [table.host_rows(every_row) for table in data.tables]
         values = np.concat(parts if data.weights else [*parts, np.ones((data.n_rows, 1))], axis=1)

@@ -5,8 +5,10 @@ from dataclasses import replace
 import numpy as np
 
 from .._backends import Backend, Floats
-from .._data import Dataset
+from .._data import Dataset, Layout, SparseTable
 from .factor import Factor, cholesky_factor
+from .few_rows import digest_few_rows
+from .limits import check_factor_fits
 from .matrices import compress
 from .moments import Moments, are_sound, column_totals, read_moments
 from .record import Digest
@@ -17,23 +19,32 @@ from .shift import Scales, Shift, ShiftedReader, sampled_shift, surveyed_shift
 _FEW_VALUES = 2**14
 # Past this, the sample was wrong to show the means as small.
 _MOST_LOSS = 400
-
+# Under this share of stored values, sparse products are quicker than dense blocks.
+_SPARSE_ENOUGH = 0.05
 
 # How far a product's rounding may be magnified, with the coefficients still right to 1e-10
-# (float32: 1e-4) and rss to about 1e-8 (float32: 1e-3).
-_MOST_INFLATION = {np.float64: 1e4, np.float32: 50.0}
-_LEAST_UNEXPLAINED = {np.float64: 1e-7, np.float32: 1e-4}
+# (float32: 1e-4) and rss to about 1e-10 (float32: 1e-3).
+MOST_INFLATION = {np.float64: 1e4, np.float32: 50.0}
+_LEAST_UNEXPLAINED = {np.float64: 1e-5, np.float32: 1e-4}
 # A sum of 256 recurring values was measured to round up to 8 times worse than others.
 _REPEAT_PENALTY_A_TERM = 8 / 256
+
+_UNSCALED = Scales(1.0, np.ones(1), np.ones(1))
 
 
 def digest_dataset(data: Dataset, backend: Backend) -> Digest:
     """Reduce the rows to a digest, with the accuracy of a QR factorisation."""
+    check_factor_fits(data.n_rows, data.X.n_columns, backend)
     with backend.activate(data.X.n_columns):
         if data.n_rows <= data.X.n_columns or data.n_rows * data.n_columns <= _FEW_VALUES:
-            return _digest_few_rows(data)
+            return digest_few_rows(data)
         shift = sampled_shift(data)
-        reader = ShiftedReader(data, shift, backend, leave_x=_can_leave_x(data, shift, backend))
+        if isinstance(data.X, SparseTable) and data.X.density < _SPARSE_ENOUGH:
+            reader = ShiftedReader(
+                data, replace(shift, precision=np.float64), backend, leave_x=True
+            )
+        else:
+            reader = ShiftedReader(data, shift, backend, leave_x=_can_leave_x(data, shift, backend))
         moments = read_moments(reader)
         if not (
             np.max(moments.loss) <= _MOST_LOSS
@@ -42,7 +53,21 @@ def digest_dataset(data: Dataset, backend: Backend) -> Digest:
             data.check_values()
             reader = ShiftedReader(data, surveyed_shift(data, backend), backend)
             moments = read_moments(reader)
-        return _assemble(_accurate_factor(moments, reader), moments.n_rows, reader.shift, data)
+        factor = _accurate_factor(moments, reader)
+        n_rows, root_scale = moments.n_rows, (reader.shift.scales or _UNSCALED).root
+        weight, log_weight = float(n_rows), 0.0
+        if data.weights is not None:
+            weight = (factor.R[0, 0] / root_scale) ** 2
+            log_weight = 2 * (moments.log_roots - n_rows * float(np.log(root_scale)))
+        return assemble(factor, reader.shift, n_rows, weight, data.X.eps, data.layout, log_weight)
+
+
+def centred_reader(
+    data: Dataset, digest: Digest, fit_intercept: bool, backend: Backend
+) -> ShiftedReader:
+    """For a second read of rows, in float64 and about their digest's means if `fit_intercept`."""
+    shift = Shift.scaled(digest.x_mean * fit_intercept, digest.y_mean * fit_intercept, None)
+    return ShiftedReader(data, shift, backend)
 
 
 def _penalty(shift: Shift, backend: Backend) -> Floats:
@@ -57,7 +82,7 @@ def _can_leave_x(data: Dataset, shift: Shift, backend: Backend) -> bool:
         data.weights is None
         and loss.max() < backend.most_unshifted_loss
         and np.max(loss * np.where(loss > 1, _penalty(shift, backend), 1))
-        <= _MOST_INFLATION[shift.precision] / 5
+        <= MOST_INFLATION[shift.precision] / 5
     )
 
 
@@ -69,25 +94,34 @@ def _accurate_factor(moments: Moments, reader: ShiftedReader) -> Factor:
     if (result := cholesky_factor(moments, backend)) is not None:
         inflation = np.max(result.inflation * penalty)
         if result.unexplained >= _LEAST_UNEXPLAINED[shift.precision] * np.max(moments.loss):
-            if inflation <= _MOST_INFLATION[shift.precision]:
+            if inflation <= MOST_INFLATION[shift.precision]:
                 return result.factor.on_host(backend)
             # Float32 may have many weak directions where float64 has none.
-            if inflation <= _MOST_INFLATION[np.float64] / 2:
+            if inflation <= MOST_INFLATION[np.float64] / 2:
                 return _accurate_factor(read_moments(exact), exact)
-    weak_below = min(float(penalty.max()) / _MOST_INFLATION[shift.precision], 0.5)
+    weak_below = min(float(penalty.max()) / MOST_INFLATION[shift.precision], 0.5)
     R, C, rss = refined_factor(moments, exact, weak_below).on_host(backend)
     return Factor(*compress(R, C)[:2], rss)
 
 
-def _assemble(factor: Factor, n_rows: int, shift: Shift, data: Dataset) -> Digest:
+def assemble(
+    factor: Factor,
+    shift: Shift,
+    n_rows: int,
+    weight: float,
+    eps: Floats,
+    layout: Layout,
+    log_weight: float,
+) -> Digest:
+    """The digest of shifted rows from their factor."""
     R, C, rss = factor
     # With the column of ones first, the top row holds the means and the rest is centred.
-    root_scale, x_scale, y_scale = shift.scales or Scales(1.0, np.ones(1), np.ones(1))
+    _, x_scale, y_scale = shift.scales or _UNSCALED
     root_weight = R[0, 0]
     R, C = R[:, 1:] / root_weight / x_scale, C / root_weight / y_scale
     return Digest(
         n_rows=n_rows,
-        weight=n_rows if data.weights is None else (root_weight / root_scale) ** 2,
+        weight=weight,
         x_centre=shift.x_centre,
         x_offset=R[0],
         y_centre=shift.y_centre,
@@ -95,44 +129,7 @@ def _assemble(factor: Factor, n_rows: int, shift: Shift, data: Dataset) -> Diges
         R=R[1:],
         C=C[1:],
         rmse=np.sqrt(rss) / abs(root_weight) / y_scale,
-        eps=data.X.eps,
-        layout=data.layout,
-    )
-
-
-def _digest_few_rows(data: Dataset) -> Digest:
-    """So few rows are hardly larger than their digest: centre them, and take their QR."""
-    every_row = slice(0, data.n_rows)
-    rows = np.concat([data.X.host_rows(every_row), data.Y.host_rows(every_row)], axis=1)
-    weights = np.ones(data.n_rows)
-    if data.weights is not None:
-        weights = data.weights.host_rows(every_row)[:, 0]
-    if not (np.isfinite(rows).all() and weights.min() >= 0 and 0 < weights.sum() < np.inf):
-        data.check_values()
-        data.heaviest_row()
-    if not weights.all():
-        rows, weights = rows[weights > 0], weights[weights > 0]
-
-    shares = weights / weights.sum()
-    # Averaging distances from one of the rows leaves a constant column exactly 0.
-    anchor = rows[shares.argmax()]
-    centre = anchor + shares @ (rows - anchor)
-    rows -= centre
-    offset = shares @ rows
-    rows -= offset
-    rows *= np.sqrt(shares)[:, None]
-    p = data.X.n_columns
-    R, C, rmse = compress(rows[:, :p], rows[:, p:])
-    return Digest(
-        len(rows),
-        weights.sum(),
-        centre[:p],
-        offset[:p],
-        centre[p:],
-        offset[p:],
-        R,
-        C,
-        rmse,
-        data.X.eps,
-        data.layout,
+        eps=eps,
+        layout=layout,
+        log_weight=log_weight,
     )

@@ -18,7 +18,11 @@ def column_norms(matrix: Floats) -> Floats:
     """Euclidean norms, right even where the squares would overflow or underflow."""
     if matrix.size < 1000:  # slow for each value, but a single call
         return np.asarray(np.hypot.reduce(matrix, axis=0, initial=0.0))
-    largest = np.abs(matrix).max(axis=0, initial=np.finfo(np.float64).tiny)
-    scaled = matrix / largest
-    norms: Floats = largest * np.sqrt(np.einsum("ij,ij->j", scaled, scaled))
+    with np.errstate(all="ignore"):
+        norms: Floats = np.sqrt(np.einsum("ij,ij->j", matrix, matrix))
+        if (doubtful := ~((norms > 1e-140) & (norms < 1e140))).any():
+            part = matrix[:, doubtful]
+            largest = np.abs(part).max(axis=0, initial=np.finfo(np.float64).tiny)
+            part /= largest
+            norms[doubtful] = largest * np.sqrt(np.einsum("ij,ij->j", part, part))
     return norms

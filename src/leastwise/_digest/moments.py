@@ -1,11 +1,12 @@
 """The first read: sums and products of the shifted rows."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
+import scipy.sparse
 
-from .._backends import Array, Backend, Floats
-from .._data import Dataset, Table, add_up, fold_blocks
+from .._backends import Array, Backend, Floats, get_backend
+from .._data import Dataset, SparseTable, Table, add_up, fold_blocks
 from .shift import ShiftedBlock, ShiftedReader
 
 # A centre is poor if the mean lies so far off that under 1% of the squares is variance.
@@ -18,6 +19,7 @@ class _Sums(NamedTuple):
     zx: Array
     z: Array
     zz: Array
+    log_roots: Array
 
 
 class Moments(NamedTuple):
@@ -32,6 +34,8 @@ class Moments(NamedTuple):
     """The diagonal of YᵀY."""
     loss: Floats | float
     """For each feature, how much its rounding was magnified by shifting sums in place of rows."""
+    log_roots: float = 0.0
+    """The sum of the logarithms of A's first column, where it is not 0."""
 
 
 def read_moments(reader: ShiftedReader) -> Moments:
@@ -45,15 +49,48 @@ def read_moments(reader: ShiftedReader) -> Moments:
             backend.cross(Z, X),
             backend.dots(Z[:, :1], Z),
             backend.dots(Z, Z),
+            0.0 if reader.data.weights is None else _log_roots(Z[:, 0], xp),
         )
 
     # Each block's p × p result has to be added up, which only enough rows make negligible.
-    total = reader.fold(sums, add_up, least_rows=min(4 * reader.data.X.n_columns, 4096))
+    if reader.leave_x and isinstance(reader.data.X, SparseTable):
+        total = _Sums(*map(backend.asarray, _sparse_sums(reader.data, reader.shift.y_centre)))
+    else:
+        total = reader.fold(sums, add_up, least_rows=min(4 * reader.data.X.n_columns, 4096))
     # ZᵀA, whose first row is also the first row and column of AᵀA.
     za = xp.concat([total.z[:, None], total.zx], axis=1)
     gram = xp.concat([za[:1, :], xp.concat([za[:1, 1:].mT, total.xx], axis=1)])
-    moments = Moments(int(total.n_rows), gram, za[1:, :].mT, total.zz[1:], loss=1.0)
+    n_rows, log_roots = float(reader.data.n_rows), 0.0
+    if reader.data.weights is not None:
+        counted = xp.astype(total.n_rows, xp.float64)
+        n_rows, log_roots = backend.to_numpy(xp.stack([counted, total.log_roots])).tolist()
+    moments = Moments(int(n_rows), gram, za[1:, :].mT, total.zz[1:], 1.0, log_roots)
     return _shifted(moments, reader.shift.x_centre, backend) if reader.leave_x else moments
+
+
+def _log_roots(roots: Array, xp: Any) -> Array:
+    return xp.sum(xp.log(xp.where(roots > 0, roots, 1.0)), dtype=xp.float64)
+
+
+def _sparse_sums(data: Dataset, y_centre: Floats) -> _Sums:
+    """From the stored values alone, on the host, with X not shifted."""
+    table, host = data.X, get_backend("numpy")
+    assert isinstance(table, SparseTable)
+
+    def sums(rows: slice) -> _Sums:
+        X = table.sparse_rows(rows).astype(np.float64, copy=False)
+        Z = np.c_[np.ones(X.shape[0]), data.Y.host_rows(rows) - y_centre]
+        if data.weights is not None:
+            Z *= np.sqrt(data.weights.host_rows(rows))
+            X = scipy.sparse.diags_array(Z[:, 0]) @ X
+        n_rows, squares = np.count_nonzero(Z[:, 0]), np.einsum("ij,ij->j", Z, Z)
+        xx, logs = (X.T @ X).toarray(), _log_roots(Z[:, 0], np)
+        return _Sums(n_rows, xx, Z.T @ X, Z[:, 0] @ Z, squares, logs)
+
+    row_bytes = table.stored_row_bytes + 8 * data.Y.n_columns
+    least_rows = min(table.n_columns**2 // table.stored_row_bytes, 2**17)
+    total = fold_blocks(sums, add_up, data.n_rows, row_bytes, host, least_rows=max(least_rows, 1))
+    return _Sums(*map(np.asarray, total))
 
 
 def _shifted(raw: Moments, centre: Floats, backend: Backend) -> Moments:

@@ -5,10 +5,15 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from .._backends import Floats
 from .._data import Layout
+from .limits import check_factor_fits
 from .matrices import column_norms, compress
+from .sparse import SparseRows
+
+_BY_TARGET = ("y_centre", "y_offset", "C", "rmse")
 
 
 @dataclass(frozen=True, eq=False)
@@ -33,18 +38,24 @@ class Digest:
     x_offset: Floats
     y_centre: Floats
     y_offset: Floats
-    R: Floats
-    """r × p with r ≤ p, upper triangular if square. A constant feature's column is exactly 0."""
+    R: Any
+    """r × p with r ≤ p, upper triangular if square. A constant feature's column is exactly 0.
+
+    Inside a fit to sparse data, it may be all the centred rows, as `SparseRows`."""
     C: Floats
     """r × k."""
     rmse: Floats
     eps: Floats
     """The relative precision in which each feature was given."""
     layout: Layout
+    log_weight: float = 0.0
+    """The sum of the positive weights' logarithms, for the likelihood."""
 
     def __post_init__(self) -> None:
         arrays = [value for value in vars(self).values() if isinstance(value, np.ndarray)]
-        if not np.isfinite(np.concat([self.weight, *arrays], axis=None)).all():
+        # Norms spare a copy of a large matrix.
+        parts = [column_norms(a) if a.ndim == 2 and a.size > 2**14 else a for a in arrays]
+        if not np.isfinite(np.concat([self.weight, *parts], axis=None)).all():
             raise ValueError(
                 "X, y or sample_weight is too large to add up in float64, which ends at 1.8e308. "
                 "Divide the largest values by a constant."
@@ -60,18 +71,13 @@ class Digest:
         """Stack both, with one row for the gap between their means, and compress."""
         if not isinstance(other, Digest):
             return NotImplemented
-        # The layout with more to it, so that matching cannot drop a column or a name unnoticed.
-        layout = max(
-            self.layout,
-            other.layout,
-            key=lambda it: (it.n_features, it.n_targets, bool(it.columns)),
-        )
+        layout = self.common_layout(self, other)
         first, second = self.matched_to(layout), other.matched_to(layout)
+        check_factor_fits(len(self.R) + len(other.R), layout.n_features, copies=4)
         weight = first.weight + second.weight
         a, b = np.sqrt([first.weight / weight, second.weight / weight])
         with np.errstate(all="ignore"):
-            x_gap = (second.x_centre - first.x_centre) + (second.x_offset - first.x_offset)
-            y_gap = (second.y_centre - first.y_centre) + (second.y_offset - first.y_offset)
+            x_gap, y_gap = first._gaps_to(second)
             R, C, lost = compress(
                 np.vstack([a * first.R, b * second.R, a * b * x_gap]),
                 np.vstack([a * first.C, b * second.C, a * b * y_gap]),
@@ -90,6 +96,7 @@ class Digest:
                 column_norms(np.stack([a * first.rmse, b * second.rmse, lost])),
                 np.maximum(first.eps, second.eps),
                 layout,
+                first.log_weight + second.log_weight,
             )
 
     def __radd__(self, other: int) -> "Digest":
@@ -134,6 +141,15 @@ class Digest:
             )
         return self._rearranged(features, layout, targets)
 
+    def of_features(self, features: NDArray[np.int64]) -> "Digest":
+        layout = replace(self.layout, n_features=len(features), columns=None)
+        return self._rearranged(features.tolist(), layout)
+
+    def of_targets(self, targets: NDArray[np.int64]) -> "Digest":
+        parts = {name: vars(self)[name][..., targets] for name in _BY_TARGET}
+        layout = replace(self.layout, n_targets=len(targets), targets=None)
+        return replace(self, layout=layout, **parts)
+
     def _rearranged(
         self, features: list[int], layout: Layout, targets: Any = slice(None)
     ) -> "Digest":
@@ -152,6 +168,12 @@ class Digest:
         )
 
     @staticmethod
+    def common_layout(*digests: "Digest") -> Layout:
+        """The one with most to it, so that matching cannot drop a column or a name unnoticed."""
+        layouts = (digest.layout for digest in digests)
+        return max(layouts, key=lambda it: (it.n_features, it.n_targets, bool(it.columns)))
+
+    @staticmethod
     def check(value: Any) -> "Digest":
         if not isinstance(value, Digest):
             raise TypeError(f"Expected a Digest, as `digest` makes, not a {type(value).__name__}.")
@@ -164,6 +186,42 @@ class Digest:
     @property
     def y_mean(self) -> Floats:
         return self.y_centre + self.y_offset
+
+    @property
+    def is_sparse(self) -> bool:
+        return isinstance(self.R, SparseRows)
+
+    def x_sd(self) -> Floats:
+        return self.R.norms if isinstance(self.R, SparseRows) else column_norms(self.R)
+
+    def y_sd(self) -> Floats:
+        return np.hypot(column_norms(self.C), self.rmse)
+
+    def uncentred(self) -> tuple[Any, Floats]:
+        """R and C for a model with no intercept."""
+        if self.is_sparse:
+            return self.R.uncentred(), self.C + np.outer(self.R.roots, self.y_mean)
+        return self.about(None)
+
+    def about(self, other: "Digest | None") -> tuple[Floats, Floats]:
+        """R and C for rows centred on another digest's means, or on 0. That takes one more row."""
+        x_gap, y_gap = (self.x_mean, self.y_mean) if other is None else other._gaps_to(self)
+        return np.vstack([x_gap, self.R]), np.vstack([y_gap, self.C])
+
+    def _gaps_to(self, other: "Digest") -> tuple[Floats, Floats]:
+        return (
+            (other.x_centre - self.x_centre) + (other.x_offset - self.x_offset),
+            (other.y_centre - self.y_centre) + (other.y_offset - self.y_offset),
+        )
+
+    def errors(self, coef: Floats, intercept: Floats) -> Floats:
+        """Each target's root mean squared error, for coefficients of shape (..., p, k)."""
+        columns = np.moveaxis(coef, -2, 0)
+        misses = self.R @ columns.reshape(len(columns), -1)
+        misses = misses.reshape(len(misses), *intercept.shape)
+        misses -= np.expand_dims(self.C, tuple(range(1, coef.ndim - 1)))
+        spread = column_norms(misses.reshape(len(misses), intercept.size)).reshape(intercept.shape)
+        return np.hypot(np.hypot(spread, self.rmse), self.intercept(coef) - intercept)
 
     def intercept(self, coef: Floats) -> Floats:
         """The best intercepts for coefficients of shape (..., p, k)."""

@@ -2,7 +2,7 @@
 
 The normal equations know a direction v only to within rounding of the largest ones. Where
 `‖Av‖` is small, we form `B = AV` from the rows, in float64, and take its products in place
-of theirs. The residual E of the fit in the other directions is treated in the same way.
+of theirs. The residual E of a first fit is treated in the same way.
 """
 
 from typing import NamedTuple
@@ -14,6 +14,9 @@ from .._data import add_up
 from .factor import Factor, unit_equations
 from .moments import Moments
 from .shift import ShiftedBlock, ShiftedReader
+
+# Directions up to this much weaker than the weak ones still give a first fit a few digits.
+_ROUGHLY_KNOWN = 1e-4
 
 
 class _Sums(NamedTuple):
@@ -33,7 +36,8 @@ def refined_factor(moments: Moments, reader: ShiftedReader, weak_below: float) -
     values, vectors = xp.linalg.eigh(unit.gram)
     q = int(xp.count_nonzero(values < weak_below))
     weak, strong, roots = vectors[:, :q], vectors[:, q:], xp.sqrt(values[q:])[:, None]
-    first_fit = strong @ (strong.mT @ unit.cross / roots**2)
+    gains = xp.where(values > _ROUGHLY_KNOWN * weak_below, 1 / values, 0.0)[:, None]
+    first_fit = vectors @ (gains * (vectors.mT @ unit.cross))
 
     sums = _read_products(reader, weak * to_unit, first_fit * to_unit)
     # Block Cholesky in the basis [strong, weak]. The strong block is diagonal already.

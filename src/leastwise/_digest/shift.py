@@ -3,6 +3,7 @@
 import threading
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
@@ -15,6 +16,8 @@ Result = TypeVar("Result")
 
 _SAMPLE_ROWS = 63
 _SAMPLE_WEIGHTS = 4096
+_FEW_TARGETS = 32
+_MOST_TARGET_VALUES = 2**22
 
 
 class Scales(NamedTuple):
@@ -39,7 +42,7 @@ class Shift:
     scales: Scales | None = None
 
     @classmethod
-    def scaled(cls, x_centre: Floats, y_centre: Floats, scales: Scales) -> "Shift":
+    def scaled(cls, x_centre: Floats, y_centre: Floats, scales: Scales | None) -> "Shift":
         """In float64, assuming the worst of the columns."""
         repeats, distance = np.full(len(x_centre), True), np.full(len(x_centre), np.inf)
         return cls(x_centre, y_centre, np.float64, repeats, distance, scales)
@@ -48,7 +51,7 @@ class Shift:
 class ShiftedBlock(NamedTuple):
     X: Array
     Z: Array
-    """`[1, Y]`, with each column contiguous. Together, one product takes both against X."""
+    """`[1, Y]`, so that one product takes both against X. If few, each column is contiguous."""
     n_rows: Array
     """Rows of positive weight."""
 
@@ -102,19 +105,22 @@ class ShiftedReader:
         work: Callable[[ShiftedBlock], Result],
         merge: Callable[[Result, Result], Result],
         least_rows: int = 1,
+        copies: int = 1,
     ) -> Result:
-        """Call `work` on each shifted block, and merge the results."""
-        row_bytes = np.dtype(self.shift.precision).itemsize * (self.data.n_columns + 1)
+        """Call `work`, which holds `copies` of a block, on each one, and merge the results."""
+        row_bytes = copies * np.dtype(self.shift.precision).itemsize * (self.data.n_columns + 1)
         # Such blocks need no buffer beside them, and larger ones spread the cost of converting.
         if self.data.X.copies_blocks and self.data.X.home.name == self.backend.name:
             row_bytes //= 2
+        # However many the targets are, their block need not outgrow their coefficients.
+        most_rows = max(_MOST_TARGET_VALUES // self.data.Y.n_columns, self.data.X.n_columns)
         return fold_blocks(
             lambda rows: work(self.read(rows)),
             merge,
             self.data.n_rows,
             row_bytes,
             self.backend,
-            least_rows=least_rows,
+            least_rows=min(least_rows, most_rows),
         )
 
     def _roots(self, weights: Array) -> Array:
@@ -134,8 +140,9 @@ class ShiftedReader:
             # Picked or converted rows are a copy already, and can be shifted in place.
             in_place = self.leave_x or self.data.X.copies_blocks or not reuse
             X = None if in_place else xp.empty_like(block, dtype=self._dtype)
-            shape = (1 + self.data.Y.n_columns, n_rows)
-            Z = xp.ones(shape, dtype=self._dtype, device=self.backend.device).mT
+            ones = partial(xp.ones, dtype=self._dtype, device=self.backend.device)
+            width = 1 + self.data.Y.n_columns
+            Z = ones((width, n_rows)).mT if width <= _FEW_TARGETS else ones((n_rows, width))
             if reuse:
                 self._buffers.pair = X, Z
         X = xp.astype(block, self._dtype, copy=False) if X is None else X[:n_rows, :]

@@ -1,45 +1,43 @@
-"""Arrays, frames, streams and Dask collections, each to one digest."""
+"""Any source to one digest, or to one for each fold."""
 
-import warnings
 from collections.abc import Iterable, Sequence
+from functools import partial
 from typing import Any, NamedTuple
 
-from .._backends import BackendFallbackWarning, choose_backend
+import numpy as np
+
+from .._backends import Backend
 from .._data import (
-    Layout,
+    Dataset,
+    InMemory,
     NoWeightError,
+    Outcome,
+    Part,
+    Reduction,
     Roles,
-    as_dataset,
-    fused,
-    is_dask,
-    is_empty,
-    matching_partitions,
-    naming,
+    Source,
+    Stream,
+    as_source,
 )
 from .accumulate import Accumulator
 from .build import digest_dataset
+from .few_rows import positive_shares
 from .record import Digest
-
-_MERGED_AT_ONCE = 8
-
-
-class Reading(NamedTuple):
-    """A digest, and where it was really made."""
-
-    digest: Digest
-    backend: str
-    fallback: BackendFallbackWarning | None
-
-    def warn(self, stacklevel: int) -> None:
-        if self.fallback is not None:
-            warnings.warn(self.fallback, stacklevel=stacklevel + 1)
+from .sparse_route import sparse_rows, suits_iterating
 
 
 def digest(X: Any, y: Any, sample_weight: Any = None, *, backend: str = "auto") -> Digest:
-    """Reduce rows to a `Digest`. The arguments are those of `LinearRegression` and its `fit`."""
-    reading = read(X, y, sample_weight, backend)
+    """Reduce rows to a `Digest`. The arguments are those of `LinearRegression` and its `fit`.
+
+    Examples
+    --------
+    >>> import leastwise as lw
+    >>> lw.digest([[0], [1]], [1, 3]) + lw.digest([[2]], [5])
+    <Digest of 3 rows, 1 feature(s) and 1 target(s)>
+    """
+    reading = read(as_source(X, y, sample_weight, backend))
     reading.warn(stacklevel=2)
-    return reading.digest
+    return reading.value
 
 
 def digest_batches(
@@ -51,82 +49,61 @@ def digest_batches(
     backend: str = "auto",
 ) -> Digest:
     """Reduce a stream to a `Digest`, in one read. The arguments are those of `fit_batches`."""
-    reading = read_batches(batches, Roles(target, features, weight), backend)
+    reading = read(Stream(batches, Roles(target, features, weight), backend))
     reading.warn(stacklevel=2)
-    return reading.digest
+    return reading.value
 
 
-def read(X: Any, y: Any, weights: Any, backend: str, like: Layout | None = None) -> Reading:
-    if is_dask(X):
-        return _read_partitions(X, y, weights, backend, like)
-    data = as_dataset(X, y, weights, like)
-    chosen, fallback = choose_backend(backend, data.X.home)
-    return Reading(digest_dataset(data, chosen), chosen.name, fallback)
+def read(source: Source) -> Outcome[Digest]:
+    if isinstance(source, InMemory):
+        return source.outcome(digest_dataset(source.part.data, source.part.backend))
+    dealt = read_dealt(source, 1)
+    return dealt.holding(dealt.value[0])
 
 
-def read_batches(batches: Iterable[Any], roles: Roles, backend: str) -> Reading:
-    if hasattr(batches, "shape"):
-        raise TypeError("batches must be an iterable of batches. For one array or frame, use fit.")
-    rows, total = None, None
-    for number, batch in enumerate(batches):
-        with naming("batch", number):
-            X, y, weights = roles.split(batch)
-            if is_empty(X, y):
-                continue
-            data = as_dataset(X, y, weights, rows.layout if rows else None)
-            if rows is None:
-                chosen, fallback = choose_backend(backend, data.X.home)
-            rows = (rows or Accumulator(data.layout)).plus_rows(data, chosen)
-    if rows is None or (total := rows.total(chosen)) is None:
-        raise ValueError(
-            "The batches hold no rows of positive weight. If they come from a generator, "
-            "note that it can be read only once."
-        )
-    return Reading(total, chosen.name, fallback)
+def summarise(data: Dataset, backend: Backend) -> Digest:
+    """A digest for use within one fit, for which sparse data may stay as rows."""
+    return sparse_rows(data) if suits_iterating(data) else digest_dataset(data, backend)
 
 
-def _read_partitions(X: Any, y: Any, weights: Any, backend: str, like: Layout | None) -> Reading:
-    """Digest each partition on its worker, and add the digests in a tree."""
-    from dask import delayed
-
-    parts = list(enumerate(matching_partitions(X, y=y, sample_weight=weights)))
-    if like is None and any(dtype.kind not in "biuf" for dtype in getattr(X, "dtypes", ())):
-        # Levels are fixed by the first partition that has rows.
-        layouts = (delayed(_layout)(number, *part).compute() for number, part in parts)
-        like = next(filter(None, layouts), None)
-    level = fused([delayed(_read_partition)(n, *part, backend, like) for n, part in parts])
-    while len(level) > 1:
-        groups = (level[i : i + _MERGED_AT_ONCE] for i in range(0, len(level), _MERGED_AT_ONCE))
-        level = [delayed(_merge)(*group) for group in groups]
-    reading: Reading | None = level[0].compute()
-    if reading is None:
-        raise NoWeightError("X has no rows of positive weight.")
-    return reading
+def read_dealt(source: Source, n_folds: int) -> Outcome[list[Digest]]:
+    """Deal the rows that have weight to the folds in turn. Folds that get none are left out."""
+    dealt = source.reduce(Reduction(partial(_deal, n_folds), _totals, _merge))
+    if not (digests := [digest for digest in dealt.value if digest is not None]):
+        raise NoWeightError("The data holds no rows of positive weight.")
+    return dealt.holding(digests)
 
 
-def _layout(number: int, X: Any, y: Any, weights: Any) -> Layout | None:
-    with naming("partition", number):
-        return None if is_empty(X, y) else as_dataset(X, y, weights).layout
+class _Hands(NamedTuple):
+    folds: list[Accumulator]
+    next_fold: int
 
 
-def _read_partition(
-    number: int, X: Any, y: Any, weights: Any, backend: str, like: Layout | None
-) -> Reading | None:
-    if is_empty(X, y):
-        return None
-    with naming("partition", number):
-        data = as_dataset(X, y, weights, like)
-        chosen, fallback = choose_backend(backend, data.X.home)
-        try:
-            with chosen.on_one_thread():  # Dask has a worker on each core already
-                return Reading(digest_dataset(data, chosen), chosen.name, fallback)
-        except NoWeightError:
-            return None
+def _deal(n_folds: int, hands: _Hands | None, part: Part) -> _Hands:
+    data, backend = part.data, part.backend
+    if n_folds == 1:
+        rows = hands.folds[0] if hands else Accumulator(data.layout)
+        return _Hands([rows.plus_rows(data, backend)], 0)
+    # Partitions start at different folds, so that short ones fill them all.
+    folds, fold = hands or _Hands([Accumulator(data.layout)] * n_folds, part.partition % n_folds)
+    try:
+        kept = None if data.weights is None else positive_shares(data)[0]
+    except NoWeightError:
+        return _Hands(folds, fold)
+    n_rows, folds = data.n_rows if kept is None else len(kept), list(folds)
+    with data.checked_on_failure():
+        for start in range(min(n_folds, n_rows)):
+            every = slice(start, n_rows, n_folds)
+            hand = data.subset(every if kept is None else np.asarray(kept[every]))
+            folds[(fold + start) % n_folds] = folds[(fold + start) % n_folds].plus_rows(
+                hand, backend
+            )
+    return _Hands(folds, (fold + n_rows) % n_folds)
 
 
-def _merge(*readings: Reading | None) -> Reading | None:
-    if not (present := [reading for reading in readings if reading is not None]):
-        return None
-    # If any worker fell back, that is what the user must hear of.
-    worst = next((reading for reading in present if reading.fallback), present[0])
-    return worst._replace(digest=sum((r.digest for r in present[1:]), present[0].digest))
+def _totals(hands: _Hands, backend: Backend) -> list[Digest | None]:
+    return [rows.total(backend) for rows in hands.folds]
+
+
+def _merge(first: list[Digest | None], second: list[Digest | None]) -> list[Digest | None]:
+    return [a + b if a and b else a or b for a, b in zip(first, second, strict=True)]

@@ -2,15 +2,15 @@
 
 import warnings
 from abc import ABC
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 import numpy as np
 from sklearn.base import BaseEstimator, MultiOutputMixin, RegressorMixin
 from sklearn.exceptions import NotFittedError
 
-from .._backends import Array, Floats
-from .._data import Layout, feature_names, is_dask
+from .._backends import Array, Floats, choose_backend, get_backend
+from .._data import Layout, Outcome, as_source, feature_names, is_dask
 from .._digest import Digest, read
 from .._scoring import Predictor
 from .._solvers import History, Solution
@@ -42,12 +42,18 @@ class LinearModel(MultiOutputMixin, RegressorMixin, BaseEstimator, ABC):
         """R² of the predictions for X, as `r2_score` defines it."""
         predictor = self._predictor()
         if is_dask(X):
-            return self.score_digest(read(X, y, sample_weight, self.backend, self._layout_).digest)
+            source = as_source(X, y, sample_weight, self.backend, self._layout_)
+            return self.score_digest(read(source).value)
         return predictor.score(X, y, sample_weight)
 
     def score_digest(self, digest: Digest) -> float:
         """R² on the rows that `digest` stands for. It may have more columns than the model."""
-        return self._predictor().score_digest(Digest.check(digest))
+        return self._predictor().scores_on(Digest.check(digest))[0]
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.sparse = True
+        return tags
 
     def _predictor(self) -> Predictor:
         if not hasattr(self, "_layout_"):
@@ -72,6 +78,8 @@ class LinearModel(MultiOutputMixin, RegressorMixin, BaseEstimator, ABC):
             "intercept_": solution.intercept[target] if self.fit_intercept else np.float64(0),
             "rank_": solution.rank and solution.rank.value,
         }
+        if solution.steps is not None and hasattr(self, "max_iter"):
+            fitted["n_iter_"] = solution.steps.n_iter
         if solution.descent is not None:
             path = solution.descent.history
             fitted["n_iter_"] = int(path.iteration[-1])
@@ -89,6 +97,13 @@ class LinearModel(MultiOutputMixin, RegressorMixin, BaseEstimator, ABC):
     def _warn(causes: Iterable[Warning], stacklevel: int) -> None:
         for warning in causes:
             warnings.warn(warning, stacklevel=stacklevel + 1)
+
+
+def on_host_digests(digests: Sequence[Digest], backend: str) -> Outcome[list[Digest]]:
+    """Digests that the user gave, matched to each other's columns, and where to solve them."""
+    chosen, fallback = choose_backend(backend, get_backend("numpy"))
+    layout = Digest.common_layout(*map(Digest.check, digests))
+    return Outcome([digest.matched_to(layout) for digest in digests], chosen.name, fallback)
 
 
 def describe(layout: Layout, backend: str) -> dict[str, Any]:

@@ -16,6 +16,12 @@ def warnings_for(solution: Solution, names: Sequence[str] | None) -> Iterator[Wa
     rank, descent = solution.rank, solution.descent
     if rank is not None and (causes := "; and ".join(_rank_causes(rank, names))):
         yield RankWarning(f"X has rank {rank.value} with {len(solution.coef)} columns: {causes}.")
+    if solution.steps is not None and solution.stopped_short:
+        yield ConvergenceWarning(
+            f"Stopped after {solution.steps.n_iter} steps, with an excess loss of up to about "
+            f"{solution.steps.excess_loss:.3g} over the best. Raise max_iter if the model has one, "
+            "use a stronger penalty, or drop columns that are nearly collinear."
+        )
     if descent is not None and descent.stopped_short:
         history = descent.history
         yield ConvergenceWarning(

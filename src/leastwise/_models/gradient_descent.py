@@ -5,7 +5,7 @@ from typing import Literal
 
 from .._solvers import History, solve_gradient_descent
 from .on_digest import DigestModel, Solver
-from .parameters import check_count, check_flag, check_rate, check_tolerance
+from .parameters import check_count, check_flag, check_number, check_rate
 
 
 class GDRegressor(DigestModel):
@@ -77,7 +77,7 @@ class GDRegressor(DigestModel):
             fit_intercept=check_flag("fit_intercept", self.fit_intercept),
             rate=check_rate(self.learning_rate),
             max_iter=check_count("max_iter", self.max_iter),
-            tol=check_tolerance(self.tol),
+            tol=check_number("tol", self.tol),
             accelerate=check_flag("accelerate", self.accelerate),
             standardize=check_flag("standardize", self.standardize),
         )

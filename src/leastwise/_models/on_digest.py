@@ -8,12 +8,27 @@ from typing import TYPE_CHECKING, Any, Self, TypeAlias
 from sklearn.exceptions import NotFittedError
 
 from .._backends import Backend, choose_backend, get_backend
-from .._data import Roles, as_dataset, is_dask, is_empty, naming
-from .._digest import Accumulator, Digest, Reading, read, read_batches
+from .._data import (
+    InMemory,
+    Outcome,
+    Roles,
+    Stream,
+    as_dataset,
+    as_source,
+    is_dask,
+    is_empty,
+    naming,
+)
+from .._digest import Accumulator, Digest, can_factor, read, sparse_rows, suits_iterating
 from .._solvers import Solution
-from .base import LinearModel, describe
+from .base import LinearModel, describe, on_host_digests
 
 Solver: TypeAlias = Callable[[Digest, Backend], Solution]
+
+NO_DIGEST = (
+    "This model has kept no digest: it was fitted to a large sparse matrix or to no more rows than "
+    "columns, or was saved without keep_digest=True."
+)
 
 _SOLVED_LAZILY = {"coef_", "intercept_", "rank_", "n_iter_", "history_"}
 
@@ -45,7 +60,14 @@ class DigestModel(LinearModel):
         sample_weight : number or array of shape (n_samples,), optional
             Not negative. A row of weight 0 is as if absent.
         """
-        return self._fit_reading(self._solver(), read(X, y, sample_weight, self.backend))
+        solve, source = self._solver(), as_source(X, y, sample_weight, self.backend)
+        if isinstance(source, InMemory) and suits_iterating(data := source.part.data):
+            rows, backend = sparse_rows(data), source.part.backend
+            solution = solve(rows, backend)
+            # Sparse columns that are nearly collinear may defeat iterating, but not a factor.
+            if not (solution.stopped_short and can_factor(data, backend)):
+                return self._take(solution, source.outcome(rows), 2)
+        return self._fit_reading(solve, read(source))
 
     def fit_batches(
         self,
@@ -67,16 +89,13 @@ class DigestModel(LinearModel):
         weight : str, optional
             For frames: the column of weights.
         """
-        solve = self._solver()
-        reading = read_batches(batches, Roles(target, features, weight), self.backend)
-        return self._fit_reading(solve, reading)
+        solve, roles = self._solver(), Roles(target, features, weight)
+        return self._fit_reading(solve, read(Stream(batches, roles, self.backend)))
 
     def fit_digest(self, digest: Digest) -> Self:
         """Fit to the rows that `digest` stands for, without reading them."""
-        backend, fallback = choose_backend(self.backend, get_backend("numpy"))
-        return self._fit_reading(
-            self._solver(), Reading(Digest.check(digest), backend.name, fallback)
-        )
+        reading = on_host_digests([digest], self.backend)
+        return self._fit_reading(self._solver(), reading.holding(digest))
 
     def partial_fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Add rows to those of earlier calls and of the last fit. The result is `fit`'s on all.
@@ -85,16 +104,13 @@ class DigestModel(LinearModel):
         """
         solve, seen = self._solver(), vars(self).get("_seen_")
         if seen is None and hasattr(self, "_layout_"):
-            raise ValueError(
-                "This model has kept no digest to add to: it was fitted to no more rows than "
-                "columns, or saved without keep_digest=True. Start afresh with partial_fit."
-            )
+            raise ValueError(f"{NO_DIGEST} Start afresh with partial_fit.")
         if not is_dask(X) and is_empty(X, y):
             return self
         like, n_batches = seen and seen.rows.layout, seen.n_batches if seen else 0
         with naming("batch", n_batches):
             data = as_dataset(X, y, sample_weight, like, type(self).__name__)
-            backend, fallback = choose_backend(self.backend, data.X.home)
+            backend, fallback = choose_backend(self.backend, data.X.place)
             rows = (seen.rows if seen else Accumulator(data.layout)).plus_rows(data, backend)
         self._warn([fallback] if fallback and seen is None else [], stacklevel=2)
         kept = {"_seen_": Seen(rows, n_batches + 1), "_unsolved_": solve}
@@ -116,13 +132,14 @@ class DigestModel(LinearModel):
         solution = vars(self)["_unsolved_"](digest, backend)
         self._accept(solution, digest.layout, self.backend_, {"_seen_": self._seen_}, stacklevel=3)
 
-    def _fit_reading(self, solve: Solver, reading: Reading) -> Self:
-        digest = reading.digest
-        reading.warn(stacklevel=3)
-        # A Dask client need not have its workers' GPUs.
-        backend, _ = choose_backend(reading.backend, get_backend("numpy"))
+    def _fit_reading(self, solve: Solver, reading: Outcome[Digest]) -> Self:
+        return self._take(solve(reading.value, reading.backend), reading, 3)
+
+    def _take(self, solution: Solution, reading: Outcome[Digest], stacklevel: int) -> Self:
+        digest = reading.value
+        reading.warn(stacklevel + 1)
         # With no more rows than columns, the digest would give the rows away.
-        is_summary = digest.n_rows > digest.layout.n_features
+        is_summary = digest.n_rows > digest.layout.n_features and not digest.is_sparse
         kept = {"_seen_": Seen(Accumulator(digest.layout, (digest,)))} if is_summary else {}
-        self._accept(solve(digest, backend), digest.layout, reading.backend, kept, stacklevel=3)
+        self._accept(solution, digest.layout, reading.ran_on, kept, stacklevel + 1)
         return self

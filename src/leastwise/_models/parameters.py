@@ -1,11 +1,16 @@
 """Checks on an estimator's parameters."""
 
 import math
+from collections.abc import Mapping
 from numbers import Integral, Real
 from typing import Any
 
 import numpy as np
 from sklearn.utils import check_random_state
+
+from .._backends import Floats
+from .._data import as_table
+from .._solvers import Penalty
 
 
 def check_flag(name: str, value: Any) -> bool:
@@ -20,10 +25,56 @@ def check_count(name: str, value: Any) -> int:
     return int(value)
 
 
-def check_tolerance(value: Any) -> float:
+def check_number(name: str, value: Any) -> float:
     if not (_is_number(value) and value >= 0):
-        raise ValueError(f"tol must be a number of at least 0, not {value!r}.")
+        raise ValueError(f"{name} must be a number of at least 0, not {value!r}.")
     return float(value)
+
+
+def check_ratio(value: Any) -> float:
+    if not (_is_number(value) and 0 <= value <= 1):
+        raise ValueError(f"l1_ratio must be a number from 0 to 1, not {value!r}.")
+    return float(value)
+
+
+def check_numbers(name: str, value: Any) -> Floats:
+    """One number or several, each finite and at least 0."""
+    if _is_number(value):
+        return np.array([check_number(name, value)])
+    try:
+        table = as_table(value, name)
+        numbers = table.host_rows(slice(0, table.n_rows)).copy()
+    except (TypeError, ValueError):
+        numbers = np.empty((0, 1))
+    if numbers.shape[1] != 1 or not (len(numbers) and np.all((numbers >= 0) & (numbers < np.inf))):
+        raise ValueError(f"{name} must be one or more finite numbers of at least 0, not {value!r}.")
+    return numbers[:, 0]
+
+
+def check_grid(alphas: Any, *, zero: bool = True) -> Floats:
+    """In falling order."""
+    grid = np.sort(check_numbers("alphas", alphas))[::-1]
+    if not (zero or grid.all()):
+        raise ValueError("alphas must all be over 0. For no penalty, use LinearRegression.")
+    return grid
+
+
+def check_penalty(factors: Any, standardize: Any, positive: Any = False) -> Penalty:
+    if (named := factors_by_name(factors)) is not None:
+        factors = {name: check_number("penalty_factor", value) for name, value in named.items()}
+    elif factors is not None:
+        factors = check_numbers("penalty_factor", factors)
+    return Penalty(
+        factors, check_flag("standardize", standardize), check_flag("positive", positive)
+    )
+
+
+def factors_by_name(factors: Any) -> dict[str, Any] | None:
+    """Of a mapping, or of a pandas series that is labelled with names."""
+    pairs = list(factors.items()) if hasattr(factors, "items") else []
+    if isinstance(factors, Mapping) or any(isinstance(name, str) for name, _ in pairs):
+        return {str(name): value for name, value in pairs}
+    return None
 
 
 def check_rate(value: Any) -> float | None:

@@ -4,10 +4,10 @@ from functools import partial
 from typing import Any, Literal, Self
 
 from .._backends import choose_backend
-from .._data import Layout, as_dataset, is_empty
+from .._data import InMemory, Layout, Part, as_dataset, is_empty
 from .._solvers import History, Settings, StochasticState, continue_stochastic, solve_stochastic
 from .base import LinearModel
-from .parameters import check_count, check_flag, check_rate, check_seed, check_tolerance, is_auto
+from .parameters import check_count, check_flag, check_number, check_rate, check_seed, is_auto
 
 
 class SGDRegressor(LinearModel):
@@ -78,9 +78,7 @@ class SGDRegressor(LinearModel):
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Fit the model. The arguments are `LinearRegression.fit`'s, but for Dask collections."""
-        return self._learn(
-            partial(solve_stochastic, settings=self._settings()), X, y, sample_weight
-        )
+        return self._fit_source(self._source(X, y, sample_weight, None))
 
     def partial_fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Take one epoch over these rows, from where the last call or `fit` left off.
@@ -91,14 +89,21 @@ class SGDRegressor(LinearModel):
         advance = partial(continue_stochastic, settings=self._settings(), state=state)
         if is_empty(X, y):
             return self
-        return self._learn(advance, X, y, sample_weight, state and self._layout_)
+        return self._learn(advance, self._source(X, y, sample_weight, state and self._layout_), 2)
 
-    def _learn(self, solve: Any, X: Any, y: Any, weights: Any, like: Layout | None = None) -> Self:
+    def _fit_source(self, source: InMemory) -> Self:
+        return self._learn(partial(solve_stochastic, settings=self._settings()), source, 3)
+
+    def _source(self, X: Any, y: Any, weights: Any, like: Layout | None) -> InMemory:
         data = as_dataset(X, y, weights, like, type(self).__name__)
-        backend, fallback = choose_backend(self.backend, data.X.home)
-        self._warn([fallback] if fallback and like is None else [], stacklevel=3)
+        backend, fallback = choose_backend(self.backend, data.X.place)
+        return InMemory(Part(data, backend), fallback if like is None else None)
+
+    def _learn(self, solve: Any, source: InMemory, stacklevel: int) -> Self:
+        data, backend = source.part.data, source.part.backend
+        source.outcome(None).warn(stacklevel + 1)
         solution, state = solve(data, backend)
-        self._accept(solution, data.layout, backend.name, {"_state_": state}, stacklevel=3)
+        self._accept(solution, data.layout, backend.name, {"_state_": state}, stacklevel + 1)
         return self
 
     def _settings(self) -> Settings:
@@ -109,6 +114,6 @@ class SGDRegressor(LinearModel):
             if is_auto(self.batch_size)
             else check_count("batch_size", self.batch_size),
             max_iter=check_count("max_iter", self.max_iter),
-            tol=check_tolerance(self.tol),
+            tol=check_number("tol", self.tol),
             seed=check_seed(self.random_state),
         )

@@ -3,8 +3,4 @@
 from .metrics import mean_squared_error, r2_score
 from .prediction import Predictor
 
-__all__ = [
-    "Predictor",
-    "mean_squared_error",
-    "r2_score",
-]
+__all__ = ["Predictor", "mean_squared_error", "r2_score"]

@@ -21,7 +21,7 @@ from .._data import (
     partitions,
     row_counts,
 )
-from .._digest import Digest, column_norms
+from .._digest import Digest
 from .metrics import mean_r2, score_tables
 
 
@@ -37,7 +37,10 @@ class Predictor:
     owner: str
 
     def predict(self, X: Any) -> Array:
-        result = self._rows(as_features(X, self.layout, self.owner))
+        return self.shaped(self.rows(as_features(X, self.layout, self.owner)), X)
+
+    def shaped(self, result: Array, X: Any) -> Array:
+        """An n × k result, in the shape that y had and the library of X."""
         return in_library_of(X, result[:, 0] if self.layout.flat else result)
 
     def predict_lazily(self, X: Any) -> Array:
@@ -66,25 +69,24 @@ class Predictor:
 
     def score(self, X: Any, y: Any, sample_weight: Any) -> float:
         data = as_dataset(X, y, sample_weight, self.layout, self.owner)
-        return score_tables(Dataset(as_table(self._rows(data.X), "X"), data.Y, data.weights))
+        return score_tables(Dataset(as_table(self.rows(data.X), "X"), data.Y, data.weights))
 
-    def score_digest(self, digest: Digest) -> float:
+    def scores_on(self, digest: Digest) -> tuple[float, float]:
+        """R² and the mean squared error."""
         digest = digest.matched_to(self.layout)
         with np.errstate(all="ignore"):
-            bias = digest.intercept(self.coef) - self.intercept
-            error = column_norms(np.vstack([digest.R @ self.coef - digest.C, digest.rmse, bias]))
-            spread = column_norms(np.vstack([digest.C, digest.rmse]))
-            return mean_r2((error / spread) ** 2, spread, error)
+            error, spread = digest.errors(self.coef, self.intercept), digest.y_sd()
+            return mean_r2((error / spread) ** 2, spread, error), float(np.mean(error**2))
 
-    def _rows(self, X: Table) -> Array:
+    def rows(self, X: Table) -> Array:
         # No second warning of a fallback: `fit` gave one, or the model came from another machine.
-        backend, _ = choose_backend(self.backend, X.home)
+        backend, _ = choose_backend(self.backend, X.place)
         return _predict_rows(X, self.coef, self.intercept, backend)
 
 
 def _predict_rows(X: Table, coef: Floats, intercept: Floats, backend: Backend) -> Array:
     """Predictions of shape (n, k), where X lies and in its float type, in one checking read."""
-    home, xp, single = X.home, backend.xp, X.precision is np.float32
+    home, xp, single = X.place, backend.xp, X.precision is np.float32
     with home.activate():
         dtype = home.xp.float32 if single else home.xp.float64
         result = home.xp.empty((X.n_rows, coef.shape[1]), dtype=dtype, device=home.device)
@@ -92,7 +94,7 @@ def _predict_rows(X: Table, coef: Floats, intercept: Floats, backend: Backend) -
     matrix, constant = (backend.asarray(part.astype(precision)) for part in (coef, intercept))
 
     def predict(rows: slice) -> Array:
-        block = backend.multiply(X.block(rows, backend), matrix)
+        block = X.times(rows, matrix, backend)
         block += constant
         block = xp.astype(block, xp.float32 if single else xp.float64, copy=False)
         local = block if backend.name == home.name else home.asarray(backend.to_numpy(block))
@@ -102,7 +104,7 @@ def _predict_rows(X: Table, coef: Floats, intercept: Floats, backend: Backend) -
         return xp.all(xp.isfinite(block))
 
     if not fold_blocks(
-        predict, xp.logical_and, X.n_rows, X.row_bytes + 8 * len(intercept), backend
+        predict, xp.logical_and, X.n_rows, X.stored_row_bytes + 8 * len(intercept), backend
     ):
         check_finite(X)
         raise ValueError(f"The predictions are too large for {X.precision.__name__}.")

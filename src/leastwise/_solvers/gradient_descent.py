@@ -1,15 +1,17 @@
 """Full-batch gradient descent on ½·MSE. On a digest a step is O(p²), whatever the row count."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 from itertools import islice
 
 import numpy as np
+from scipy.sparse.linalg import LinearOperator, eigsh
 
-from .._backends import Array, Backend
+from .._backends import Array, Backend, Floats
 from .._digest import Digest, Spread
 from .history import HISTORY_BYTES, HistoryRecorder
 from .normal_equations import solve_normal_equations
-from .objective import Objective, Units, diverges
+from .objective import Objective, Products, Units, diverges
 from .solution import Descent, Solution
 
 # Steps are judged in stretches, so that a GPU is not stopped after each one.
@@ -32,31 +34,46 @@ def solve_gradient_descent(
     with backend.activate(digest.R.shape[1]):
         units = Units.of(Spread.of(digest), fit_intercept=fit_intercept, standardize=standardize)
         objective = Objective.of(digest, best, units, fit_intercept=fit_intercept)
-        M, T = backend.asarray(objective.M), backend.asarray(objective.T)
+        M, T = objective.matrix(backend), backend.asarray(objective.T)
         rates = np.full((M.shape[1], 1), _step_size(M, rate, accelerate, backend))
         if standardize and rate is None:
             rates[-1] = 1  # centred, the intercept is a problem of its own, of curvature 1
         steps = _iterates(M, T, backend.asarray(rates), accelerate, backend)
-        return _follow(islice(steps, max_iter + 1), objective, units, tol, backend).solution(
-            best.rank
+        descent = _follow(islice(steps, max_iter + 1), M, objective, units, tol, backend)
+        return replace(
+            descent.solution(best.rank), steps=best.steps if best.stopped_short else None
         )
 
 
 def _step_size(M: Array, rate: float | None, accelerate: bool, backend: Backend) -> float:
     """The rate to use. The largest curvature L tells beforehand if one would diverge."""
-    xp = backend.xp
-    hessian = M.mT @ M if M.shape[0] >= M.shape[1] else M @ M.mT
-    if not xp.all(xp.isfinite(hessian)):
+    curvature = max(_largest_curvature(M, backend), 1e-300)
+    if not curvature < np.inf:
         raise ValueError(
             "X is too large for gradient steps in its own units: use standardize=True."
         )
-    curvature = max(float(xp.linalg.eigvalsh(hessian)[-1]), 1e-300)
     if rate is None:
         return 1 / curvature
     # With full momentum, a direction of curvature L swings ever wider from 4/(3L).
     if rate * curvature >= (4 / 3 if accelerate else 2):
         raise diverges(rate, 1 / curvature)
     return rate
+
+
+def _largest_curvature(M: Array, backend: Backend) -> float:
+    xp, p = backend.xp, M.shape[1]
+    if not isinstance(M, Products):
+        hessian = M.mT @ M if M.shape[0] >= p else M @ M.mT
+        return float(xp.linalg.eigvalsh(hessian)[-1]) if xp.all(xp.isfinite(hessian)) else np.inf
+
+    def hessian_times(vector: Floats) -> Floats:
+        return backend.to_numpy(M.mT @ (M @ backend.asarray(vector.reshape(p, 1))))
+
+    start = hessian_times(np.random.default_rng(0).standard_normal(p))
+    if not 0 < (size := float(np.linalg.norm(start))) < np.inf:
+        return size
+    operator = LinearOperator((p, p), hessian_times, dtype=np.float64)
+    return float(eigsh(operator, 1, v0=start[:, 0], tol=1e-6, return_eigenvectors=False)[0])
 
 
 def _iterates(
@@ -80,17 +97,22 @@ def _iterates(
 
 
 def _follow(
-    steps: Iterator[Array], objective: Objective, units: Units, tol: float, backend: Backend
+    steps: Iterator[Array],
+    M: Array,
+    objective: Objective,
+    units: Units,
+    tol: float,
+    backend: Backend,
 ) -> Descent:
     """Record `steps` up to the first that meets `tol`."""
     xp = backend.xp
-    M, T, best_fit = map(backend.asarray, (objective.M, objective.T, objective.best_fit))
-    stretch = min(_STRETCH, HISTORY_BYTES // (8 * M.shape[1] * T.shape[1]) + 1)
+    T, best_fit = map(backend.asarray, (objective.T, objective.best_fit))
+    stretch = min(_STRETCH, HISTORY_BYTES // (8 * max(M.shape) * T.shape[1]) + 1)
     recorder = HistoryRecorder()
     n_seen, converged = 0, False
     while not converged and (batch := list(islice(steps, stretch))):
         thetas = xp.stack(batch)
-        fits = M @ thetas
+        fits = xp.stack([M @ theta for theta in batch]) if isinstance(M, Products) else M @ thetas
         distances = [xp.sum((fits - goal) ** 2, axis=1, keepdims=True) for goal in (T, best_fit)]
         report = backend.to_numpy(xp.concat([thetas, *distances], axis=1))
         good = np.all(report[:, -1] < tol**2, axis=1)

@@ -1,63 +1,42 @@
-"""The direct solver. A digest holds the normal equations factored, as `RᵀR W = RᵀC`."""
+"""Least squares. A digest holds the normal equations factored, as `RᵀR W = RᵀC`."""
 
 import numpy as np
 
-from .._backends import Array, Backend
+from .._backends import Backend, Floats
 from .._digest import Digest, compress
+from .dual import Dual
+from .inverse import Inverse, invert
+from .iterated import solve_by_iterating
 from .solution import Rank, Solution
-from .standardise import standardise
+from .standardise import Standardised, standardise
+
+# Up to this many columns, an SVD of wide data is quick, and names the collinear ones exactly.
+_FEW_COLUMNS = 32
 
 
 def solve_normal_equations(digest: Digest, backend: Backend, *, fit_intercept: bool) -> Solution:
     """The least-squares model of least norm in standardised units."""
-    with backend.activate(digest.R.shape[1]):
+    with backend.activate(min(digest.R.shape)):
         problem = standardise(digest, fit_intercept)
-        R, C = problem.R, problem.C
-        if R.shape != digest.R.shape:
-            R, C, _ = compress(R, C)
-        R, C, rounding = map(backend.asarray, (R, C, problem.rounding))
-        W, rank, collinear = _solve(R, C, rounding, backend)
-        coef = problem.coef(backend.to_numpy(W))
-        intercept = digest.intercept(coef) if fit_intercept else np.zeros(coef.shape[1])
-    unresolved = np.flatnonzero(~problem.usable & (problem.scale > 0))
-    collinear = np.flatnonzero(problem.usable)[collinear].tolist()
-    return Solution(coef, intercept, Rank(rank, digest.n_rows, collinear, unresolved.tolist()))
+        if digest.is_sparse:
+            coef, steps = solve_by_iterating(problem, np.zeros((1, len(problem.scale))), backend)
+            return Solution(coef[0], problem.intercept(coef[0]), None, steps=steps)
+        usable = np.flatnonzero(problem.usable)
+        if max(len(problem.C), _FEW_COLUMNS) < len(usable):
+            dual = Dual(problem, problem.usable.astype(np.float64), backend)
+            coef, rank, collinear = dual.coefs(np.zeros(1), once=True)[0], dual.rank, usable
+        else:
+            inverse, C = factorise(problem, backend)
+            coef = problem.coef(backend.to_numpy(inverse.solve(backend.asarray(C), backend)))
+            rank, collinear = inverse.rank, usable[list(inverse.collinear)]
+        intercept = problem.intercept(coef)
+    unresolved = np.flatnonzero(~problem.usable & (problem.scale > 0)).tolist()
+    return Solution(coef, intercept, Rank(rank, digest.n_rows, collinear.tolist(), unresolved))
 
 
-def _solve(R: Array, C: Array, rounding: Array, backend: Backend) -> tuple[Array, int, list[int]]:
-    """The coefficients, the rank and the collinear columns."""
-    xp = backend.xp
-    n_rows, p = R.shape
-    if p == 0:
-        return C, 0, []
-    if n_rows == p and _is_far_from_singular(R, rounding, backend):
-        return backend.solve_triangular(R, C, lower=False), p, []
-
-    # In these units rounding moves each column by up to 1, and so Rv by up to ‖v‖₁.
-    _, singular_values, directions = xp.linalg.svd(R / rounding, full_matrices=False)
-    real = singular_values > xp.sum(xp.abs(directions), axis=1)
-    (kept,) = xp.nonzero(real)
-    rank = kept.shape[0]
-    if rank == p:
-        return backend.solve_triangular(R, C, lower=False), p, []
-    if rank == 0:
-        return xp.zeros((p, C.shape[1]), dtype=C.dtype, device=backend.device), 0, list(range(p))
-
-    # The answer of least norm lies in the span of the rows.
-    basis, _ = xp.linalg.qr((xp.take(directions, kept, axis=0) * rounding).mT)
-    Q, triangle = xp.linalg.qr(R @ basis)
-    W = basis @ backend.solve_triangular(triangle, Q.mT @ C, lower=False)
-    # A column is collinear if more of it lies outside that span than rounding explains.
-    outside = 1 - xp.sum(basis * basis, axis=1)
-    noise = 1e-12 + xp.sum(outside * rounding**2) / (p - rank)
-    collinear = outside > xp.minimum(noise, xp.max(outside) / 100)
-    return W, rank, np.flatnonzero(backend.to_numpy(collinear)).tolist()
-
-
-def _is_far_from_singular(R: Array, rounding: Array, backend: Backend) -> bool:
-    """A test that spares most problems the SVD: `1/σ ≤ ‖R⁻¹‖_F`, and `‖v‖₁ ≤ √p`."""
-    xp, p = backend.xp, R.shape[0]
-    if not xp.all(xp.abs(xp.linalg.diagonal(R)) > rounding):
-        return False
-    inverse = backend.invert_triangular(R, lower=False) * rounding[:, None]
-    return bool(p * xp.sum(inverse * inverse) < 1)
+def factorise(problem: Standardised, backend: Backend) -> tuple[Inverse, Floats]:
+    """The inverse of R, and the C that goes with it."""
+    R, C = problem.R, problem.C
+    if R.shape != problem.digest.R.shape:
+        R, C, _ = compress(R, C)
+    return invert(backend.asarray(R), backend.asarray(problem.rounding), backend), C

@@ -1,12 +1,14 @@
 """What the iterative solvers minimise, and the units in which they step."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
 
-from .._backends import Floats
+from .._backends import Array, Backend, Floats
 from .._digest import Digest, Spread
+from .design import Design
 from .history import History
 from .solution import Solution
 from .standardise import column_scales
@@ -54,23 +56,58 @@ class Units:
 class Objective:
     """Each target's mean squared error is `‖Mθ − T‖² + rest`, and least at `Mθ = best_fit`."""
 
-    M: Floats
+    rows: Array
+    to_coef: Floats
+    last_row: Floats
+    """M is `rows · diag(to_coef)` beside a column of zeros, and then this row."""
     T: Floats
     rest: Floats
     best_fit: Floats
 
     @classmethod
     def of(cls, digest: Digest, best: Solution, units: Units, *, fit_intercept: bool) -> Self:
-        features = np.vstack([digest.R, digest.x_mean - units.centre]) * units.to_coef
-        ones = np.zeros((len(features), 1))
-        ones[-1] = fit_intercept
         best_mean = digest.y_mean if fit_intercept else digest.x_mean @ best.coef
         return cls(
-            M=np.hstack([features, ones]),
+            digest.R,
+            units.to_coef,
+            last_row=np.r_[(digest.x_mean - units.centre) * units.to_coef, fit_intercept],
             T=np.vstack([digest.C, digest.y_mean]) / units.y_scale,
             rest=(digest.rmse / units.y_scale) ** 2,
             best_fit=np.vstack([digest.R @ best.coef, best_mean]) / units.y_scale,
         )
+
+    def matrix(self, backend: Backend) -> Array:
+        """M. For sparse rows, something that multiplies as it does."""
+        if isinstance(self.rows, np.ndarray):
+            top = np.pad(self.rows * self.to_coef, [(0, 0), (0, 1)])
+            return backend.asarray(np.vstack([top, self.last_row]))
+        xp, design = backend.xp, Design.of(self.rows, self.to_coef, backend)
+        last = backend.asarray(self.last_row[None, :])
+
+        def times(theta: Array) -> Array:
+            return xp.concat([design.times(theta[:-1, :]), last @ theta])
+
+        def transposed_times(E: Array) -> Array:
+            top = design.transposed_times(E[:-1, :])
+            return xp.concat([top, xp.zeros_like(E[:1, :])]) + last.mT @ E[-1:, :]
+
+        return Products(times, transposed_times, (len(self.T), len(self.last_row)))
+
+
+@dataclass(frozen=True)
+class Products:
+    """A matrix that is known by its products alone."""
+
+    times: Callable[[Array], Array]
+    transposed_times: Callable[[Array], Array]
+    shape: tuple[int, int]
+
+    def __matmul__(self, other: Array) -> Array:
+        return self.times(other)
+
+    @property
+    def mT(self) -> "Products":
+        return Products(self.transposed_times, self.times, self.shape[::-1])
 
 
 def diverges(rate: float, stable: float) -> ValueError:

@@ -36,6 +36,19 @@ class Descent:
         return Solution(coef, intercept, rank, self)
 
 
+@dataclass(frozen=True)
+class Steps:
+    """How a solver fared that iterates to the exact answer."""
+
+    n_iter: int
+    excess_loss: float = 0.0
+    """A rough bound, if it stopped short."""
+
+    def __add__(self, other: "Steps") -> "Steps":
+        """The worse of both."""
+        return Steps(max(self.n_iter, other.n_iter), max(self.excess_loss, other.excess_loss))
+
+
 @dataclass(frozen=True, eq=False)
 class Solution:
     """A model in the user's units."""
@@ -45,6 +58,12 @@ class Solution:
     intercept: Floats
     rank: Rank | None
     descent: Descent | None = None
+    steps: Steps | None = None
+
+    @property
+    def stopped_short(self) -> bool:
+        """Whether it should have been exact, and is not."""
+        return self.steps is not None and self.steps.excess_loss > 0
 
     def __post_init__(self) -> None:
         if not (np.isfinite(self.coef).all() and np.isfinite(self.intercept).all()):

@@ -1,11 +1,12 @@
 """The units in which solvers work: every feature with a spread of 1."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 from numpy.typing import NDArray
 
-from .._backends import Floats
+from .._backends import Array, Floats
 from .._digest import Digest, column_norms
 
 _EPS = float(np.finfo(np.float64).eps)
@@ -15,15 +16,33 @@ _EPS = float(np.finfo(np.float64).eps)
 class Standardised:
     """Minimise `‖RW − C‖`, where `W = coef · scale` and the intercept is out of the way."""
 
-    R: Floats
-    """The usable columns, each of norm 1."""
+    digest: Digest
+    fit_intercept: bool
+    rows: Array
+    """R in the user's units, with all its columns."""
     C: Floats
     scale: Floats
     """Each column's standard deviation or, without an intercept, its root mean square."""
     usable: NDArray[np.bool]
     """Columns that vary by more than their rounding. The others get a coefficient of 0."""
     rounding: Floats
-    """How far the input's rounding, and ours, may have moved each column of R."""
+    """How far the input's rounding, and ours, may have moved each usable column of R."""
+
+    @cached_property
+    def R(self) -> Floats:
+        """The usable columns, each of norm 1."""
+        rows = self.rows if self.usable.all() else self.rows[:, self.usable]
+        return np.asarray(rows / self.scale[self.usable])
+
+    @cached_property
+    def to_coef(self) -> Floats:
+        """1 / scale, or 0 for a column that is not usable."""
+        return np.divide(1, self.scale, out=np.zeros_like(self.scale), where=self.usable)
+
+    @cached_property
+    def y_scale(self) -> Floats:
+        norms = np.hypot(column_norms(self.C), self.digest.rmse)
+        return np.where(norms > 0, norms, 1.0)
 
     def coef(self, W: Floats) -> Floats:
         """Coefficients in the user's units, from standardised ones of shape (..., usable, k)."""
@@ -31,17 +50,15 @@ class Standardised:
         coef[..., self.usable, :] = W / self.scale[self.usable, None]
         return coef
 
+    def intercept(self, coef: Floats) -> Floats:
+        return self.digest.intercept(coef) if self.fit_intercept else np.zeros_like(coef[..., 0, :])
+
 
 def standardise(digest: Digest, fit_intercept: bool) -> Standardised:
-    R, C = digest.R, digest.C
-    scale, rounding = column_scales(column_norms(R), digest.x_mean, digest.eps, fit_intercept)
-    if not fit_intercept:
-        # The means are all that centring took out of the rows.
-        R, C = np.vstack([digest.x_mean, R]), np.vstack([digest.y_mean, C])
+    scale, rounding = column_scales(digest.x_sd(), digest.x_mean, digest.eps, fit_intercept)
+    R, C = (digest.R, digest.C) if fit_intercept else digest.uncentred()
     usable = rounding < 1
-    if not usable.all():
-        R = R[:, usable]
-    return Standardised(R / scale[usable], C, scale, usable, rounding[usable])
+    return Standardised(digest, fit_intercept, R, C, scale, usable, rounding[usable])
 
 
 def column_scales(

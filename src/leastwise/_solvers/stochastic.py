@@ -4,7 +4,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from .._backends import Backend, Floats
+from .._backends import Backend, Floats, get_backend
 from .._data import Dataset
 from .._digest import Spread, digest_dataset, read_spread
 from .history import History, HistoryRecorder
@@ -114,6 +114,7 @@ def solve_stochastic(
                 Objective.of(digest, best, run.units, fit_intercept=fit_intercept),
                 best.rank,
             )
+            M = exact.matrix(get_backend("numpy"))
         else:
             run = _Run(data, backend, settings, read_spread(data, backend), data.n_rows)
             exact, rank = None, None
@@ -122,7 +123,7 @@ def solve_stochastic(
         for number in range(1, settings.max_iter + 1):
             W, average = run.epoch(W, number, min(_STEADY_EPOCHS / number, 1) ** 0.5)
             if exact:
-                fit = exact.M @ run.theta(average)
+                fit = M @ run.theta(average)
                 losses = np.sum((fit - exact.T) ** 2, axis=0) + exact.rest
                 excess = np.sum((fit - exact.best_fit) ** 2, axis=0)
             else:  # what the latter half of the epochs gained stands for what is left to gain

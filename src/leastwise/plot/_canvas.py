@@ -16,7 +16,7 @@ _BINS = 150
 _LONGEST_NAME = 32
 
 
-def new_axes(n_panels: int = 1) -> Axes:
+def new_axes(n_panels: int = 1, height: float = 4.4) -> Axes:
     try:
         import matplotlib.pyplot as plt
     except ImportError as error:
@@ -24,13 +24,24 @@ def new_axes(n_panels: int = 1) -> Axes:
             'Plots need matplotlib. Run `pip install matplotlib`, or `pip install ".[plot]"` '
             "in a clone of leastwise."
         ) from error
-    return plt.subplots(1, n_panels, figsize=(1.4 + 5 * n_panels, 4.4), layout="constrained")[1]
+    return plt.subplots(1, n_panels, figsize=(1.4 + 5 * n_panels, height), layout="constrained")[1]
 
 
 def label(ax: Axes, x: str, y: str) -> None:
     """Names are the user's text, so a `$` must not start a formula."""
     ax.set_xlabel(x, parse_math=False)
     ax.set_ylabel(y, parse_math=False)
+
+
+def use_signed_log(ax: Axes, axis: str, widest: float, typical: float) -> None:
+    """If a few values would flatten all the others."""
+    if not widest > 30 * typical > 1e-9 * widest:
+        return
+    first, last = np.floor(np.log10([typical, widest]))
+    getattr(ax, f"set_{axis}scale")("symlog", linthresh=10**first)
+    decades = 10 ** np.arange(first, last + 1)
+    ticks, (low, high) = np.r_[-decades[::-1], 0, decades], getattr(ax, f"get_{axis}lim")()
+    getattr(ax, f"set_{axis}ticks")(ticks[(low <= ticks) & (ticks <= high)])
 
 
 def shorten(name: object) -> str:

@@ -10,7 +10,7 @@ from .._data import Table, as_table, check_finite, check_same_rows, index_of
 from .._scoring import mean_squared_error, r2_score
 from ._canvas import Axes, draw_points, label, new_axes, pick_target, shorten
 
-_LINE = {"color": "C3", "linewidth": 1.8}
+LINE = {"color": "C3", "linewidth": 1.8}
 
 
 class _Target(NamedTuple):
@@ -27,11 +27,11 @@ def actual_vs_predicted(
     `model` is any fitted regressor or pipeline. If it has several targets, `target` picks one.
     """
     actual = _read_target(X, y, target)
-    predicted = _predict(model, X, actual.column)
+    predicted = predict_column(model, X, actual.column)
     ax = new_axes() if ax is None else ax
     draw_points(ax, actual.values, predicted)
     ends = [min(actual.values.min(), predicted.min()), max(actual.values.max(), predicted.max())]
-    ax.plot(ends, ends, "--", **_LINE)
+    ax.plot(ends, ends, "--", **LINE)
     r2, mse = (score(actual.values, predicted) for score in (r2_score, mean_squared_error))
     ax.set_title(f"R² = {r2:.4f}    MSE = {mse:.4g}")
     label(ax, f"Actual {actual.name}", f"Predicted {actual.name}")
@@ -41,10 +41,10 @@ def actual_vs_predicted(
 def residuals(model: Any, X: Any, y: Any, *, target: int | None = None, ax: Axes = None) -> Axes:
     """Actual minus predicted, against predicted. The arguments are `actual_vs_predicted`'s."""
     actual = _read_target(X, y, target)
-    predicted = _predict(model, X, actual.column)
+    predicted = predict_column(model, X, actual.column)
     ax = new_axes() if ax is None else ax
     draw_points(ax, predicted, actual.values - predicted)
-    ax.axhline(0, linestyle="--", **_LINE)
+    ax.axhline(0, linestyle="--", **LINE)
     label(ax, f"Predicted {actual.name}", "Actual − predicted")
     return ax
 
@@ -64,10 +64,10 @@ def fit_line(model: Any, X: Any, y: Any, *, target: int | None = None, ax: Axes 
     check_finite(feature)
     x = _column(feature, 0)
     grid = np.linspace(x.min(), x.max(), 300)
-    curve = _predict(model, _like(X, feature, grid), actual.column)
+    curve = predict_column(model, _like(X, feature, grid), actual.column)
     ax = new_axes() if ax is None else ax
     draw_points(ax, x, actual.values)
-    ax.plot(grid, curve, **_LINE)
+    ax.plot(grid, curve, **LINE)
     label(ax, shorten(feature.names[0]) if feature.names else "x", actual.name)
     return ax
 
@@ -83,7 +83,7 @@ def _read_target(X: Any, y: Any, target: int | None) -> _Target:
     return _Target(_column(table, column), column, shorten(name or "y"))
 
 
-def _predict(model: Any, X: Any, column: int) -> Floats:
+def predict_column(model: Any, X: Any, column: int) -> Floats:
     return _column(as_table(model.predict(X), "The predictions"), column)
 
 

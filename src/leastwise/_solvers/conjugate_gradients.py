@@ -1,0 +1,50 @@
+"""Conjugate gradients on many systems at once, one to a row."""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+from .._backends import Array, Backend
+
+
+class Iterated(NamedTuple):
+    solution: Array
+    residual: Array
+    n_steps: int
+    converged: bool
+
+
+def conjugate_gradients(
+    times: Callable[[Array], Array],
+    right: Array,
+    inverse_diagonal: Array,
+    tolerance: Array,
+    most_steps: int,
+    backend: Backend,
+) -> Iterated:
+    """Solve `times(solution) = right`, until each residual's norm is under its `tolerance`.
+
+    Unknowns whose `inverse_diagonal` is 0 stay 0, and their equations are ignored.
+    """
+    xp, dots = backend.xp, backend.row_dots
+    solution, residual = xp.zeros_like(right), right
+    direction = inverse_diagonal * residual
+    size, next_check = dots(direction, residual), 1
+    counted, unfinished = xp.astype(inverse_diagonal > 0, xp.float64), size > 0
+    for step in range(1, most_steps + 1):
+        product = times(direction)
+        curvature = dots(direction, product)
+        moving = unfinished & (curvature > 0)
+        length = xp.where(moving, size / curvature, 0.0)[:, None]
+        solution += length * direction
+        residual = residual - length * product
+        # Each check stops a GPU, so they thin out.
+        if step == next_check:
+            unfinished = moving & (dots(counted * residual, residual) > tolerance**2)
+            if not xp.any(unfinished):
+                return Iterated(solution, residual, step, True)
+            next_check += 1 + step // 16
+        steepest = inverse_diagonal * residual
+        size, before = dots(steepest, residual), size
+        direction *= xp.where(moving, size / before, 0.0)[:, None]
+        direction += steepest
+    return Iterated(solution, residual, most_steps, False)

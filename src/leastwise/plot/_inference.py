@@ -1,0 +1,105 @@
+"""How far a least-squares fit can be trusted."""
+
+from typing import Any
+
+import numpy as np
+from scipy.special import ndtri
+from sklearn.pipeline import Pipeline
+
+from .._inference import Summary
+from ._canvas import Axes, draw_points, label, new_axes, pick_target, shorten, use_signed_log
+from ._predictions import LINE, predict_column
+from ._weights import feature_names, final_estimator
+
+_MOST_COEFFICIENTS = 30
+_QUANTILES = 500
+
+
+def coefficients(model: Any, *, target: int | None = None, ax: Axes = None) -> Axes:
+    """Each coefficient but the intercept, with its confidence interval. Past 30, the largest by t.
+
+    `model` is a fitted `LinearRegression`, a pipeline that ends in one, or a `Summary`, which
+    can have any covariance and level.
+    """
+    found = model if isinstance(model, Summary | list) else _least_squares(model).summary()
+    summaries = found if isinstance(found, list) else [found]
+    summary = summaries[pick_target(target, len(summaries))]
+    first = int(summary.centred)
+    names = [shorten(name) for name in summary.names[first:]]
+    if isinstance(model, Pipeline):
+        names = feature_names(model, model[-1])
+    strongest = np.argsort(-np.abs(summary.t[first:]), kind="stable")
+    shown = np.sort(strongest[:_MOST_COEFFICIENTS])
+    coef, ends = summary.coef[first + shown], summary.conf_int[first + shown]
+    known = summary.identified[first + shown]
+    ax = new_axes(height=max(1.2 + 0.2 * len(shown), 3)) if ax is None else ax
+    places = np.arange(len(shown))
+    ax.hlines(places[known], *ends[known].T)
+    ax.plot(coef[known], places[known], "o", markersize=4)
+    ax.axvline(0, color="0.5", linewidth=0.8, zorder=1)
+    marks = ["" if it else " (not identified)" for it in known]
+    ax.set_yticks(
+        places, [names[j] + mark for j, mark in zip(shown, marks, strict=True)], parse_math=False
+    )
+    ax.set_ylim(len(shown) - 0.5, -0.5)
+    if known.any():
+        use_signed_log(ax, "x", np.abs(coef[known]).max(), np.quantile(np.abs(coef[known]), 0.25))
+    label(ax, f"Coefficient, with {100 * summary.level:g}% interval ({summary.cov})", "")
+    if len(shown) < len(names):
+        ax.set_title(f"The {len(shown)} of {len(names):,} with the largest |t|")
+    return ax
+
+
+def diagnostics(
+    model: Any,
+    X: Any,
+    y: Any,
+    sample_weight: Any = None,
+    *,
+    target: int | None = None,
+    ax: Any = None,
+) -> Any:
+    """Studentised residuals against the predictions, normal quantiles and leverage, on three axes.
+
+    `model` is a `LinearRegression`, or a pipeline that ends in one, fitted to these rows.
+    """
+    rows = model[:-1].transform(X) if isinstance(model, Pipeline) and len(model) > 1 else X
+    estimator = _least_squares(model)
+    influence = estimator.influence(rows, y, sample_weight)
+    studentized = influence.studentized.reshape(len(influence.leverage), -1)
+    column = pick_target(target, studentized.shape[1])
+    if not (shown := np.isfinite(studentized[:, column])).any():
+        raise ValueError("The model fits these rows exactly, so there are no residuals to draw.")
+    residuals = studentized[shown, column]
+    ax = new_axes(3) if ax is None else ax
+    if len(panels := np.ravel(ax)) != 3:
+        raise ValueError(f"diagnostics draws on three axes, but ax has {len(panels)}.")
+    for panel, x, name in (
+        (panels[0], predict_column(estimator, rows, column), "Predicted"),
+        (panels[2], influence.leverage, "Leverage"),
+    ):
+        draw_points(panel, x[shown], residuals)
+        panel.axhline(0, linestyle="--", **LINE)
+        label(panel, name, "Studentised residual")
+    _draw_quantiles(panels[1], np.sort(residuals))
+    return ax
+
+
+def _draw_quantiles(ax: Axes, ordered: Any) -> None:
+    """Of many rows, all in the tails and ever fewer towards the middle."""
+    n_rows = len(ordered)
+    ranks = np.geomspace(1, n_rows / 2 + 1, _QUANTILES).astype(int) - 1
+    ranks = np.arange(n_rows) if n_rows <= 2 * _QUANTILES else np.union1d(ranks, n_rows - 1 - ranks)
+    normal = ndtri((ranks + 0.5) / n_rows)
+    draw_points(ax, normal, ordered[ranks])
+    ax.plot(normal[[0, -1]], normal[[0, -1]], "--", **LINE)
+    label(ax, "Normal quantile", "Studentised residual")
+
+
+def _least_squares(model: Any) -> Any:
+    if not hasattr(estimator := final_estimator(model), "summary"):
+        raise ValueError(
+            f"This {type(estimator).__name__} has no standard errors. "
+            "Pass a LinearRegression without positive=True."
+        )
+    return estimator
