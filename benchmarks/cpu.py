@@ -3,7 +3,6 @@
 import argparse
 import io
 import itertools
-import tracemalloc
 import warnings
 from functools import partial
 from importlib.metadata import version
@@ -20,12 +19,16 @@ from .harness import (
     descent_over_rows,
     error,
     ms,
+    peak_megabytes,
     print_table,
     race,
     shape_label,
     times,
 )
+from .inference import inference
+from .penalised import penalised, shapes
 from .sources import sources, stream
+from .survey import growth, survey
 
 PEERS = {"Ridge": partial(Ridge, 1e-9), "LinearRegression": LinearRegression}
 try:
@@ -54,8 +57,8 @@ def reference(X, y, weights=None):
 
 def fit():
     """`fit`, in ms"""
-    shapes = [(100, 3), (20_000, 18), (10_000_000, 3), *TALL, (400_000, 200), (100_000, 1000)]
-    for row, X, y in problems(shapes):
+    sizes = [(100, 3), (20_000, 18), (10_000_000, 3), *TALL, (400_000, 200), (100_000, 1000)]
+    for row, X, y in problems(sizes):
         ones = np.ones(X.size // 100, X.dtype)
         limits = {
             "Read X": partial(np.dot, X.reshape(100, -1), ones),
@@ -182,16 +185,16 @@ def gain(best, peer):
 def memory():
     """Peak memory of `fit` beyond the input"""
     for row, X, y in problems([(500_000, 10), (20_000_000, 10), (100_000, 200), (1_000_000, 200)]):
-        tracemalloc.start()
-        lw.LinearRegression().fit(X, y)
-        peak = tracemalloc.get_traced_memory()[1]
-        tracemalloc.stop()
-        yield row | {"MB": f"{peak / 1e6:.0f}"}
+        yield row | {"MB": peak_megabytes(partial(lw.LinearRegression().fit, X, y))}
 
 
 TABLES = {
     table.__name__: table
-    for table in (fit, variants, descent, stochastic, predict, sources, stream, plots, memory)
+    for tables in (
+        (fit, variants, penalised, inference, shapes, descent, stochastic),
+        (predict, sources, stream, survey, growth, plots, memory),
+    )
+    for table in tables
 }
 
 

@@ -1,8 +1,10 @@
 """Generated data, side-by-side timing and Markdown tables."""
 
 import time
+import tracemalloc
 
 import numpy as np
+import scipy.sparse
 
 
 def correlated(n_rows, n_features, dtype="float64", seed=0):
@@ -14,6 +16,45 @@ def correlated(n_rows, n_features, dtype="float64", seed=0):
     y = X @ rng.standard_normal(n_features)
     y += 0.65 * y.std() * rng.standard_normal(n_rows)
     return X.astype(dtype, copy=False), y.astype(dtype, copy=False)
+
+
+def independent(n_rows, n_features):
+    """The best case for coordinate descent. A tenth of the features, or at most 50, matter."""
+    rng = np.random.default_rng(0)
+    X, used = rng.standard_normal((n_rows, n_features)), min(n_features // 10, 50)
+    y = X[:, :used] @ rng.standard_normal(used)
+    return X, y + 0.65 * y.std() * rng.standard_normal(n_rows)
+
+
+def one_hot(n_rows, n_features, n_columns=10):
+    """Sparse codes of categorical columns, in which a level's frequency is 1 / its rank."""
+    rng, n_levels = np.random.default_rng(0), n_features // n_columns
+    frequencies = 1 / np.arange(1, n_levels + 1)
+    levels = rng.choice(n_levels, (n_rows, n_columns), p=frequencies / frequencies.sum())
+    features = (levels + n_levels * np.arange(n_columns)).astype(np.int32).ravel()
+    starts = np.arange(0, features.size + 1, n_columns, dtype=np.int32)
+    X = scipy.sparse.csr_array((np.ones(features.size), features, starts), (n_rows, n_features))
+    return X, X @ rng.standard_normal(n_features) + rng.standard_normal(n_rows)
+
+
+def many_targets(n_rows, n_features, n_targets):
+    """From almost no noise to mostly noise, so that the targets want different penalties."""
+    X, rng = correlated(n_rows, n_features)[0], np.random.default_rng(1)
+    Y = rng.standard_normal((n_rows, n_targets)) * np.geomspace(1, 1000, n_targets)
+    Y += X @ rng.standard_normal((n_features, n_targets))
+    return X, Y
+
+
+def largest_alpha(X, y):
+    return float(abs((y - y.mean()) @ X).max()) / len(y)
+
+
+def peak_megabytes(call):
+    tracemalloc.start()
+    call()
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    return f"{peak / 1e6:.0f}"
 
 
 def descent_over_rows(xp, X, y, rate, steps):
@@ -56,9 +97,9 @@ def error(found, expected):
     return float(np.abs(found - expected).max() / np.abs(expected).max())
 
 
-def check(found, expected, dtype):
+def check(found, expected, dtype, tol=1e-10):
     """A time counts only if the answer is right."""
-    if not (off := error(found, expected)) < (1e-4 if dtype == "float32" else 1e-10):
+    if not (off := error(found, expected)) < (1e-4 if dtype == "float32" else tol):
         raise AssertionError(f"the answer is off by {off:.1e}")
 
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Generator, Iterator, Sequence
 from contextlib import contextmanager
-from functools import cached_property
+from functools import cache, cached_property
 from threading import Event
 from typing import Any, NamedTuple, TypeAlias, TypeVar
 
@@ -102,10 +102,10 @@ class Backend:
 
     def sparse(self, matrix: Any) -> SparseProducts:
         """Multiply by a SciPy sparse matrix. The standard has none, so this does it on the host."""
-        transposed = matrix.T
+        transposed = cache(matrix.transpose)
         return SparseProducts(
             lambda dense: self.asarray(matrix @ self.to_numpy(dense)),
-            lambda dense: self.asarray(transposed @ self.to_numpy(dense)),
+            lambda dense: self.asarray(transposed() @ self.to_numpy(dense)),
         )
 
     def free_bytes(self) -> float:

@@ -17,7 +17,17 @@ from .frames import index_of
 from .groups import Grouping, as_groupings
 from .layout import Column, Layout, feature_names, list_columns
 from .progress_bar import progress
-from .sources import InMemory, Outcome, Part, Reduction, Source, Stream, as_source, rows_or_batches
+from .sources import (
+    InMemory,
+    Outcome,
+    Part,
+    Reduction,
+    Source,
+    Stream,
+    add_present,
+    as_source,
+    rows_or_batches,
+)
 from .sparse import SparseTable, row_view
 from .table import Rows, Table
 
@@ -37,6 +47,7 @@ __all__ = [
     "SparseTable",
     "Stream",
     "Table",
+    "add_present",
     "add_up",
     "as_dataset",
     "as_features",

@@ -10,7 +10,7 @@ import numpy as np
 from .._backends import Array, get_backend
 from .layout import Column, Columns, check_has_columns
 from .levels import find_levels
-from .series import Categories, Numbers
+from .series import Categories, Numbers, side_by_side
 from .table import Rows, Table
 
 _TEXT = (nw.String, nw.Categorical, nw.Enum)
@@ -80,9 +80,10 @@ def frame_table(data: Any, label: str, wanted: Columns | None, encode: bool) -> 
         readers.append((_reader(frame, key, dtype, column, where), features))
         eps += [_eps(dtype if column.levels is None else nw.Float64())] * len(column.feature_names)
         columns.append(column)
-    return FrameTable(
+    matrix = side_by_side([reader for reader, _ in readers])
+    return (FrameTable if matrix is None else Table)(
         label=label,
-        values=readers,
+        values=readers if matrix is None else matrix,
         home=get_backend("numpy"),
         n_rows=len(frame),
         precision=np.float32 if set(eps) == {_eps(nw.Float32())} else np.float64,

@@ -6,6 +6,7 @@ from typing import Any
 
 import narwhals.stable.v2 as nw
 import numpy as np
+from numpy.lib.stride_tricks import as_strided
 from numpy.typing import NDArray
 
 from .layout import Level
@@ -40,6 +41,25 @@ class Numbers:
                 ) from None
 
 
+def side_by_side(readers: list[Any]) -> NDArray[Any] | None:
+    """The columns as one matrix, if they lie evenly spaced in one array, as they often do."""
+    if not all(isinstance(reader, Numbers) and len(reader._chunks) == 1 for reader in readers):
+        return None
+    columns = [reader._chunks[0] for reader in readers]
+    if len(columns) < 2 or (first := columns[0]).base is None or first.dtype.kind != "f":
+        return None
+    starts = [column.__array_interface__["data"][0] for column in columns]
+    gap = starts[1] - starts[0]
+    if not all(
+        column.base is first.base
+        and (column.dtype, column.strides, start)
+        == (first.dtype, first.strides, starts[0] + j * gap)
+        for j, (column, start) in enumerate(zip(columns, starts, strict=True))
+    ):
+        return None
+    return as_strided(first, (len(first), len(columns)), (first.strides[0], gap), writeable=False)
+
+
 def _views(frame: Any, key: Any) -> list[NDArray[Any]]:
     """The column's memory as NumPy arrays, or none if that would take a copy.
 
@@ -69,11 +89,20 @@ class Categories:
         self._series, self._where = series, where
         self._codes = _Codes({str(level): code for code, level in enumerate(levels)})
         self._codes.update({level: code for code, level in enumerate(levels)})
+        self._stored, self._recoding = None, np.empty(0, np.int64)
+        if series.dtype == nw.Categorical and series.implementation.is_pandas():
+            stored = series.to_native().array
+            self._stored = stored.codes  # −1 where missing
+            self._recoding = np.array([*map(self._codes.__getitem__, stored.categories), -1])
 
     def write(self, rows: Rows, out: NDArray[Any]) -> None:
-        part = self._series[rows]
-        codes = np.fromiter(map(self._codes.__getitem__, part.to_list()), np.int64, len(part))
-        if codes.min() < 0 or part.null_count():
+        if self._stored is not None:
+            codes, n_missing = self._recoding[self._stored[rows]], 0
+        else:
+            part = self._series[rows]
+            codes = np.fromiter(map(self._codes.__getitem__, part.to_list()), np.int64, len(part))
+            n_missing = part.null_count()
+        if codes.min() < 0 or n_missing:
             self._refuse()
         out[...] = 0
         (marked,) = np.nonzero(codes)

@@ -59,6 +59,11 @@ class Reduction(Generic[State, Value]):
     merge: Callable[[Value, Value], Value]
 
 
+def add_present(first: Any, second: Any) -> Any:
+    """Merge two results, of which either may be None for want of rows."""
+    return second if first is None else first if second is None else first + second
+
+
 class Source(ABC):
     @abstractmethod
     def reduce(self, reduction: Reduction[Any, Value]) -> Outcome[Value]:

@@ -13,7 +13,7 @@ from .table import Rows, Table
 
 @dataclass(eq=False, kw_only=True)
 class SparseTable(Table):
-    """`values` is a SciPy CSR or CSC array, without duplicates."""
+    """`values` is a SciPy CSR or CSC array. Entries in one place add up."""
 
     origin: Backend
     """Where the user's matrix lies."""
@@ -36,12 +36,15 @@ class SparseTable(Table):
 
     def sparse_rows(self, rows: Rows) -> Any:
         if isinstance(rows, slice) and rows.step is None:
+            if rows.stop - rows.start == self.n_rows:
+                return self.values
             return row_view(self.by_rows, rows.start, rows.stop)
         return self.by_rows[rows]
 
     @property
     def stored_row_bytes(self) -> int:
-        return int(12 * self.values.nnz // self.n_rows + 4)
+        """Nothing is copied to the cache, so blocks can be long. CSC is best left whole."""
+        return int(3 * self.values.nnz // self.n_rows) if self.values.format == "csr" else 0
 
     def times(self, rows: slice, matrix: Array, backend: Backend) -> Array:
         return backend.sparse(self.sparse_rows(rows).astype(self.precision, copy=False)).times(
@@ -66,10 +69,11 @@ def sparse_table(data: Any, label: str) -> SparseTable:
     if data.ndim > 2:
         raise ValueError(f"{label} must have one or two dimensions, but has shape {data.shape}.")
     matrix = data.reshape(-1, 1) if data.ndim == 1 else data
-    values = (scipy.sparse.csc_array if matrix.format == "csc" else scipy.sparse.csr_array)(matrix)
-    if not values.has_canonical_format:  # summing duplicates would change the user's arrays
-        values = values.copy()
-        values.sum_duplicates()
+    values = matrix
+    if not isinstance(values, scipy.sparse.csr_array | scipy.sparse.csc_array):
+        values = (scipy.sparse.csc_array if matrix.format == "csc" else scipy.sparse.csr_array)(
+            matrix
+        )
     precision = np.float32 if values.dtype == np.float32 else np.float64
     return SparseTable(
         label=label,

@@ -1,8 +1,6 @@
 """Batches adding up to one digest, in memory that does not grow with their number."""
 
 from dataclasses import dataclass, replace
-from functools import reduce
-from operator import add
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -72,7 +70,7 @@ class Accumulator:
     def total(self, backend: Backend) -> Digest | None:
         """None if no row has had any weight."""
         digests = self.flushed(backend).digests
-        return reduce(add, digests) if digests else None
+        return Digest.total(digests) if digests else None
 
     def __reduce__(self) -> tuple[Any, ...]:
         """A pickle holds digests, not the rows that were waiting."""

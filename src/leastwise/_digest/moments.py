@@ -87,8 +87,8 @@ def _sparse_sums(data: Dataset, y_centre: Floats) -> _Sums:
         xx, logs = (X.T @ X).toarray(), _log_roots(Z[:, 0], np)
         return _Sums(n_rows, xx, Z.T @ X, Z[:, 0] @ Z, squares, logs)
 
-    row_bytes = table.stored_row_bytes + 8 * data.Y.n_columns
-    least_rows = min(table.n_columns**2 // table.stored_row_bytes, 2**17)
+    row_bytes = int(12 * table.density * table.n_columns) + 8 * (1 + data.Y.n_columns)
+    least_rows = min(table.n_columns**2 // row_bytes, 2**17)
     total = fold_blocks(sums, add_up, data.n_rows, row_bytes, host, least_rows=max(least_rows, 1))
     return _Sums(*map(np.asarray, total))
 

@@ -28,9 +28,9 @@ class Pool:
         digests = [self.digests[number] for number in members]
         p = digests[0].layout.n_features
         with self._backend.activate(p):
-            if len(digests) > 1 and _FEW_FEATURES <= p < sum(len(d.R) for d in digests) // 2:
-                return self._by_equations(members, digests) or reduce(add, digests)
-            return reduce(add, digests)
+            if _FEW_FEATURES <= p < sum(len(d.R) for d in digests) // 2:
+                return self._by_equations(members, digests) or Digest.total(digests)
+            return Digest.total(digests)
 
     def _by_equations(self, members: Sequence[int], digests: list[Digest]) -> Digest | None:
         parts = zip(*(self._moments[number][:4] for number in members), strict=True)

@@ -68,35 +68,44 @@ class Digest:
         return f"<Digest of {self.n_rows:,} rows, {p} feature(s) and {k} target(s)>"
 
     def __add__(self, other: "Digest") -> "Digest":
-        """Stack both, with one row for the gap between their means, and compress."""
-        if not isinstance(other, Digest):
-            return NotImplemented
-        layout = self.common_layout(self, other)
-        first, second = self.matched_to(layout), other.matched_to(layout)
-        check_factor_fits(len(self.R) + len(other.R), layout.n_features, copies=4)
-        weight = first.weight + second.weight
-        a, b = np.sqrt([first.weight / weight, second.weight / weight])
+        return self.total([self, other]) if isinstance(other, Digest) else NotImplemented
+
+    @staticmethod
+    def total(digests: Sequence["Digest"]) -> "Digest":
+        """Stack them, each with a row for its gap from the mean of those before, and compress."""
+        if len(digests) == 1:
+            return digests[0]
+        layout = Digest.common_layout(*digests)
+        check_factor_fits(
+            sum(len(it.R) for it in digests), layout.n_features, copies=len(digests) + 2
+        )
+        # The heaviest digest's centre is the nearest to the joint mean.
+        parts = sorted((it.matched_to(layout) for it in digests), key=lambda it: -it.weight)
+        first, weights = parts[0], np.array([it.weight for it in parts])
         with np.errstate(all="ignore"):
-            x_gap, y_gap = first._gaps_to(second)
+            shares = weights / weights.sum()
+            roots, running = np.sqrt(shares)[:, None], np.cumsum(shares)[:, None]
+            gaps = np.array([np.concat(first._gaps_to(it)) for it in parts])
+            means = np.cumsum(shares[:, None] * gaps, axis=0) / running
+            between = (gaps[1:] - means[:-1]) * roots[1:] * np.sqrt(running[:-1] / running[1:])
+            p, pairs = layout.n_features, list(zip(roots, parts, strict=True))
             R, C, lost = compress(
-                np.vstack([a * first.R, b * second.R, a * b * x_gap]),
-                np.vstack([a * first.C, b * second.C, a * b * y_gap]),
+                np.vstack([*(root * it.R for root, it in pairs), between[:, :p]]),
+                np.vstack([*(root * it.C for root, it in pairs), between[:, p:]]),
             )
-            # The heavier digest's centre is the nearer to the joint mean.
-            near, step = (first, b * b) if a >= b else (second, -a * a)
             return Digest(
-                first.n_rows + second.n_rows,
-                weight,
-                near.x_centre,
-                near.x_offset + step * x_gap,
-                near.y_centre,
-                near.y_offset + step * y_gap,
+                sum(it.n_rows for it in parts),
+                float(weights.sum()),
+                first.x_centre,
+                first.x_offset + means[-1, :p],
+                first.y_centre,
+                first.y_offset + means[-1, p:],
                 R,
                 C,
-                column_norms(np.stack([a * first.rmse, b * second.rmse, lost])),
-                np.maximum(first.eps, second.eps),
+                column_norms(np.stack([*(root * it.rmse for root, it in pairs), lost])),
+                np.max([it.eps for it in parts], axis=0),
                 layout,
-                first.log_weight + second.log_weight,
+                sum(it.log_weight for it in parts),
             )
 
     def __radd__(self, other: int) -> "Digest":

@@ -17,6 +17,7 @@ from .._data import (
     Roles,
     Source,
     Stream,
+    add_present,
     as_source,
 )
 from .accumulate import Accumulator
@@ -106,4 +107,4 @@ def _totals(hands: _Hands, backend: Backend) -> list[Digest | None]:
 
 
 def _merge(first: list[Digest | None], second: list[Digest | None]) -> list[Digest | None]:
-    return [a + b if a and b else a or b for a, b in zip(first, second, strict=True)]
+    return list(map(add_present, first, second))

@@ -10,8 +10,8 @@ from sklearn.base import BaseEstimator, MultiOutputMixin, RegressorMixin
 from sklearn.exceptions import NotFittedError
 
 from .._backends import Array, Floats, choose_backend, get_backend
-from .._data import Layout, Outcome, as_source, feature_names, is_dask
-from .._digest import Digest, read
+from .._data import Layout, Outcome, feature_names, is_dask
+from .._digest import Digest
 from .._scoring import Predictor
 from .._solvers import History, Solution
 from .diagnostics import warnings_for
@@ -40,11 +40,7 @@ class LinearModel(MultiOutputMixin, RegressorMixin, BaseEstimator, ABC):
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """R² of the predictions for X, as `r2_score` defines it."""
-        predictor = self._predictor()
-        if is_dask(X):
-            source = as_source(X, y, sample_weight, self.backend, self._layout_)
-            return self.score_digest(read(source).value)
-        return predictor.score(X, y, sample_weight)
+        return self._predictor().score(X, y, sample_weight)
 
     def score_digest(self, digest: Digest) -> float:
         """R² on the rows that `digest` stands for. It may have more columns than the model."""

@@ -1,6 +1,7 @@
 """Scores of predictions, computed where the predictions lie, in float64."""
 
 import warnings
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -59,53 +60,51 @@ class _Totals(NamedTuple):
     weight: Array
     negatives: Array
     distance: Array
-    size: Array
+    sizes: Array
+    """Of the distances and of the errors."""
 
 
 def _mean_squares(data: Dataset) -> tuple[Floats, Floats]:
-    """Each target's variance and mean squared error, and the roots of the units they are in.
-
-    A first read finds the mean, and units in which the second read's squares cannot overflow.
-    """
+    """Each target's variance and mean squared error, and the roots of the units they are in."""
     backend, xp = data.X.home, data.X.home.xp
     row, heaviest = data.heaviest_row()
-    # Distances from one of the rows are exactly 0 for a constant target.
-    anchor = backend.asarray(data.Y.host_rows(slice(row, row + 1))[0])
 
-    def read(rows: slice) -> tuple[Array, Array, Array]:
+    def totals(squares: bool, mean: Array, units: Array, rows: slice) -> _Totals:
         truth = xp.astype(data.Y.block(rows, backend), xp.float64, copy=False)
+        parts = [truth - anchor, truth - data.X.block(rows, backend)]
+        if mean is not None:
+            parts = [(parts[0] - mean) / units[0, :], parts[1] / units[1, :]]
         if data.weights is None:
-            shares = xp.ones_like(truth[:, :1])
+            shares, negatives, weighted = xp.ones_like(truth[:, :1]), 0, parts
         else:
             shares = xp.astype(data.weights.block(rows, backend), xp.float64) / heaviest
-        return shares, truth - anchor, truth - data.X.block(rows, backend)
+            negatives, weighted = xp.count_nonzero(shares < 0), [shares * part for part in parts]
+        if squares:
+            sizes = list(map(backend.dots, weighted, parts))
+        else:
+            sizes = [backend.dots(shares, xp.abs(part)) for part in parts]
+        return _Totals(xp.sum(shares), negatives, backend.dots(shares, parts[0]), xp.stack(sizes))
 
-    def totals(rows: slice) -> _Totals:
-        shares, distance, error = read(rows)
-        sizes = [backend.dots(shares, xp.abs(part)) for part in (distance, error)]
-        return _Totals(
-            xp.sum(shares),
-            xp.count_nonzero(shares < 0),
-            backend.dots(shares, distance),
-            xp.stack(sizes),
-        )
+    def means(squares: bool, mean: Array = None, units: Array = None) -> tuple[Floats, Floats]:
+        work = partial(totals, squares, mean, units)
+        # The work holds about this many copies of a block, which should fit the cache together.
+        total = fold_blocks(work, add_up, data.n_rows, 4 * 8 * data.n_columns, backend)
+        if total.negatives:
+            data.check_values()
+        found = backend.to_numpy(xp.concat([total.distance[None, :], total.sizes]) / total.weight)
+        return found[0], found[1:]
 
-    def squares(rows: slice) -> Array:
-        shares, distance, error = read(rows)
-        distance -= mean
-        parts = (distance / units[0, :], error / units[1, :])
-        return xp.stack([backend.dots(shares * part, part) for part in parts])
-
-    # The work holds about this many copies of a block, which should fit the cache together.
-    layout = (data.n_rows, 6 * 8 * data.n_columns, backend)
     with backend.activate():
-        total = fold_blocks(totals, add_up, *layout)
-        if total.negatives or not xp.all(xp.isfinite(total.size)):
+        # Distances from one of the rows are exactly 0 for a constant target.
+        anchor = backend.asarray(data.Y.host_rows(slice(row, row + 1))[0])
+        offset, sizes = means(squares=True)
+        if np.all((sizes > 1e-250) & (sizes < 1e250) & (offset**2 < 0.99 * sizes[0])):
+            return np.stack([sizes[0] - offset**2, sizes[1]]), np.ones_like(sizes)
+
+        # Otherwise find the mean, and units in which the squares cannot overflow.
+        offset, sizes = means(squares=False)
+        if not np.isfinite(sizes).all():
             data.check_values()
             raise ValueError("y_true and y_pred are too large to add up in float64.")
-        mean = total.distance / total.weight
-        # Powers of two scale without rounding.
-        host_units = np.ldexp(0.5, np.frexp(backend.to_numpy(total.size))[1])
-        units = backend.asarray(host_units)
-        scaled = fold_blocks(squares, xp.add, *layout)
-        return backend.to_numpy(scaled / total.weight), host_units
+        host_units = np.ldexp(0.5, np.frexp(sizes)[1])  # powers of two scale without rounding
+        return means(True, backend.asarray(offset), backend.asarray(host_units))[1], host_units

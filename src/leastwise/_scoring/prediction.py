@@ -9,19 +9,25 @@ from .._backends import Array, Backend, Floats, choose_backend
 from .._data import (
     Dataset,
     Layout,
+    NoWeightError,
+    Part,
+    Reduction,
     Table,
+    add_present,
     as_dataset,
     as_features,
+    as_source,
     as_table,
     check_finite,
     fold_blocks,
     in_library_of,
+    is_dask,
     is_empty,
     naming,
     partitions,
     row_counts,
 )
-from .._digest import Digest
+from .._digest import Digest, Spread, read_spread
 from .metrics import mean_r2, score_tables
 
 
@@ -68,8 +74,27 @@ class Predictor:
         return dask.array.concatenate(chunks)
 
     def score(self, X: Any, y: Any, sample_weight: Any) -> float:
-        data = as_dataset(X, y, sample_weight, self.layout, self.owner)
-        return score_tables(Dataset(as_table(self.rows(data.X), "X"), data.Y, data.weights))
+        if not is_dask(X):
+            data = as_dataset(X, y, sample_weight, self.layout, self.owner)
+            return score_tables(Dataset(as_table(self.rows(data.X), "X"), data.Y, data.weights))
+        reduction = Reduction(self._spread_of_errors, lambda spread, _: spread, add_present)
+        spread = as_source(X, y, sample_weight, self.backend, self.layout).reduce(reduction).value
+        if spread is None:
+            raise NoWeightError("Every sample_weight is zero. At least one must be positive.")
+        k = self.layout.n_targets
+        with np.errstate(all="ignore"):
+            error, y_sd = np.hypot(spread.mean[:k], spread.sd[:k]), spread.sd[k:]
+            return mean_r2((error / y_sd) ** 2, y_sd, error)
+
+    def _spread_of_errors(self, _: None, part: Part) -> Spread | None:
+        """Of the errors and of y, side by side."""
+        data, home = part.data, part.data.X.place
+        check_finite(data.Y)
+        errors = self.rows(data.X) - data.Y.block(slice(0, data.n_rows), home)
+        try:
+            return read_spread(Dataset(as_table(errors, "X"), data.Y, data.weights), home)
+        except NoWeightError:
+            return None
 
     def scores_on(self, digest: Digest) -> tuple[float, float]:
         """R² and the mean squared error."""

@@ -11,7 +11,7 @@ from .folds import Folds
 from .search import Choice, relative_squares, smallest_wins
 
 # The folds' coefficients only give scores, which need fewer digits.
-_PATH_TOL, _FOLD_TOL = 1e-8, 1e-6
+_PATH_TOL, _FOLD_TOL, _SHARE_OF_PENALTY = 1e-8, 1e-6, 1e-3
 # A pure ridge has no alpha that gives zeros, so its grid starts where this ratio's would.
 _LEAST_RATIO = 1e-3
 
@@ -28,14 +28,16 @@ class _Search:
         self.errors = np.empty((0, len(self._tests), k))
         # The closer the fit, the more digits its errors depend on.
         unexplained = max(float(np.min(folds.total.rmse / paths[0].problem.y_scale)), 0.01)
-        self._tols = [max(tol, _PATH_TOL), *[max(tol, _FOLD_TOL * unexplained)] * len(folds.each)]
+        self._tol, self._enough = tol, [_PATH_TOL, *[_FOLD_TOL * unexplained] * len(folds.each)]
         self._last: list[Floats | None] = [None] * len(paths)
 
     def extend(self, alphas: Floats) -> None:
         errors, whole = [], None
+        least = _SHARE_OF_PENALTY * self._paths[0].heaviest_penalty(alphas[-1], self.l1_ratio)
         for number, path in enumerate(self._paths):
             near = whole if self._last[number] is None else self._last[number]
-            coefs, steps = path.coefs(alphas, self.l1_ratio, self._tols[number], near)
+            tol = max(min(self._enough[number], least), self._tol)
+            coefs, steps = path.coefs(alphas, self.l1_ratio, tol, near)
             self._last[number], self.steps = coefs[-1].copy(), self.steps + steps
             if whole is None:
                 whole, self.coefs = coefs, np.concat([self.coefs, coefs])
