@@ -13,6 +13,7 @@ import numpy as np
 import leastwise as lw
 
 from . import gpu_rivals as rivals
+from .gpu_estimators import other_estimators, other_shapes
 from .harness import check, descent_over_rows, error, ms, print_table, race, shape_label, times
 
 SHAPES = [(200_000_000, 10), (20_000_000, 100), (2_000_000, 1000)]
@@ -191,9 +192,10 @@ def lstsq(bench, X, y, expected):
     return {"lstsq, ms": ms(best[""])}
 
 
-# Every shape gets the first round before any gets the slower second.
+# Every shape gets a round before any gets the next, slower one.
 ROUNDS = [
     (on_the_device, memory, products, block_sizes, large_means, descent),
+    (other_estimators,),
     (on_the_host, lstsq),
 ]
 
@@ -234,7 +236,12 @@ def main():
 
     pytest = [sys.executable, "-m", "pytest", "-q", f"--backend={options.backend}", *options.tests]
     passed = subprocess.run(pytest, cwd=Path(__file__).parents[1]).returncode == 0
+    try:
+        shapes = list(other_shapes(bench))
+    except Exception as failure:
+        shapes = [{"FAILED": repr(failure)[:200]}]
     results, sound = measure(bench)
+    sound &= "FAILED" not in shapes[0]
 
     columns = dict.fromkeys(column for cells in results.values() for column in cells)
     rows = [
@@ -243,6 +250,7 @@ def main():
     ]
     with options.output.open("w", encoding="utf-8") as file:
         print_table(f"{options.backend} on {bench.backend.describe()}", rows, file)
+        print_table("Other shapes, from the host", shapes, file)
         print(f"\nThe tests {'passed' if passed else 'FAILED'}.", file=file)
         print("The baseline is a stand-in for cuML, written with CuPy calls.", file=file)
     print(options.output.read_text("utf-8"))

@@ -112,7 +112,13 @@ def times(ratio):
 
 
 def shape_label(n_rows, n_features):
-    return f"{n_rows} × {n_features}".replace("000000 ", "M ").replace("000 ", "k ")
+    def short(count):
+        for size, suffix in ((10**6, "M"), (1000, "k")):
+            if count % size == 0 and count > 1000:
+                return f"{count // size}{suffix}"
+        return str(count)
+
+    return f"{short(n_rows)} × {short(n_features)}"
 
 
 def print_table(title, rows, file=None):

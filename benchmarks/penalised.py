@@ -90,7 +90,9 @@ def penalised():
             "glum": glum.GeneralizedLinearRegressor(alpha=alpha, l1_ratio=1),
         }
         yield contest("`Lasso`", X, y, lw.Lasso(alpha), peers, as_low(lw.Lasso))
-        yield lasso_cv(X, y, **({"celer": celer.LassoCV(cv=5)} if len(X) < 1000 else {}))
+        yield lasso_cv(
+            X, y, glum=glum.GeneralizedLinearRegressorCV(l1_ratio=1, min_alpha_ratio=1e-3)
+        )
         yield ridge_cv(X, y, 5)
         yield ridge_cv(X, y, None)
     yield lasso_cv(*correlated(20_000, 1000))

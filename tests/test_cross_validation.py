@@ -263,7 +263,7 @@ def test_lasso_cv_shares_an_alpha_between_targets(on, rng):
         lw.SGDRegressor(random_state=0, tol=0, max_iter=2),
         lw.Lasso(0.1),
         lw.RidgeCV(),
-        lw.LassoCV(5),
+        lw.LassoCV(5, cv=ms.TimeSeriesSplit(2)),
     ],
     ids=lambda model: type(model).__name__,
 )

@@ -19,6 +19,7 @@ PREFIXES = {
     r"(?=cupyx?\.)": "",
     r"(?=cublas\.|runtime\.)": "cupy.cuda.",
     r"(?=solve_triangular$)": "cupyx.scipy.linalg.",
+    r"(?=csr_matrix$)": "cupyx.scipy.sparse.",
 }
 
 
@@ -69,6 +70,8 @@ def test_names_exist_and_calls_fit():
         ("cupy.ndarray.mT", []),
         ("cupy.ndarray.strides", []),
         ("cupy.ndarray.itemsize", []),
+        ("cupyx.scipy.sparse.coo_matrix.get", []),
+        ("cupyx.scipy.sparse.csr_matrix.__matmul__", []),
         ("cupy.cuda.MemoryPointer.ptr", []),
         ("cupy.cuda.MemoryPool.free_bytes", []),
         ("cupy.cuda.Device.id", []),

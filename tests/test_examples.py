@@ -104,7 +104,15 @@ def test_gpu_command_on_numpy(tmp_path):
     run = run_module("benchmarks.gpu", *options)
     assert run.returncode == 0, run.stdout + run.stderr
     results = output.read_text("utf-8")
-    for expected in ("numpy on", "4k × 10 float32", "split-K", "from the host", "tests passed"):
+    for expected in (
+        "numpy on",
+        "4k × 10 float32",
+        "split-K",
+        "from the host",
+        "LassoCV",
+        "Sparse",
+        "tests passed",
+    ):
         assert expected in results
     assert "not run" not in results
 

@@ -189,7 +189,7 @@ def test_a_summary_for_each_target(on, rng):
     seed=st.integers(0, 2**30),
     log_units=st.lists(st.integers(-200, 200), min_size=3, max_size=3),
     log_weight=st.integers(-100, 100),
-    cov=st.sampled_from(["classical", "HC3", "cluster"]),
+    cov=st.sampled_from(["classical", "HC1", "HC3", "cluster"]),
 )
 def test_units_change_no_test(on, seed, log_units, log_weight, cov):
     X, y, weights = problem(np.random.default_rng(seed), 60, 2)

@@ -77,9 +77,9 @@ def test_formats_and_types(on, route, rng, form, dtype):
 
 def test_duplicates_add_up_and_nothing_is_changed(on, route, rng):
     indices = rng.integers(9, size=600)
-    X = sp.csr_array((rng.normal(size=600), indices.copy(), np.arange(0, 601, 3)), (200, 9))
-    values, y = X.data.copy(), rng.normal(size=200)
-    assert_same_model(fit(on, lw.Ridge(), X, y), lw.Ridge().fit(X.toarray(), y))
+    X = sp.csr_array((rng.integers(1, 9, 600), indices.copy(), np.arange(0, 601, 3)), (200, 9))
+    values, y, model = X.data.copy(), rng.normal(size=200), lw.RidgeCV([9], cv=3, standardize=True)
+    assert_allclose(fit(on, model, X, y).mse_path_, model.fit(X.toarray(), y).mse_path_)
     assert_array_equal(X.data, values)
     assert_array_equal(X.indices, indices)
 

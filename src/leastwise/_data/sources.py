@@ -50,13 +50,17 @@ class Outcome(Generic[Value]):
             warnings.warn(self.fallback, stacklevel=stacklevel + 1)
 
 
+def _as_it_is(state: Any, backend: Backend) -> Any:
+    return state
+
+
 @dataclass(frozen=True)
 class Reduction(Generic[State, Value]):
     """`step` takes in a part, starting from None. A worker's last state is finished and merged."""
 
     step: Callable[[State | None, Part], State]
-    finish: Callable[[State, Backend], Value]
     merge: Callable[[Value, Value], Value]
+    finish: Callable[[State, Backend], Value] = _as_it_is
 
 
 def add_present(first: Any, second: Any) -> Any:

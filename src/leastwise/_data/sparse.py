@@ -13,7 +13,7 @@ from .table import Rows, Table
 
 @dataclass(eq=False, kw_only=True)
 class SparseTable(Table):
-    """`values` is a SciPy CSR or CSC array. Entries in one place add up."""
+    """`values` is a SciPy CSR or CSC array, without duplicates."""
 
     origin: Backend
     """Where the user's matrix lies."""
@@ -69,8 +69,13 @@ def sparse_table(data: Any, label: str) -> SparseTable:
     if data.ndim > 2:
         raise ValueError(f"{label} must have one or two dimensions, but has shape {data.shape}.")
     matrix = data.reshape(-1, 1) if data.ndim == 1 else data
+    if matrix.format not in ("csr", "csc"):
+        matrix = matrix.tocsr()
+    elif not matrix.has_canonical_format:  # SciPy would tidy the user's own arrays when it chose
+        matrix = matrix.copy()
+    matrix.sum_duplicates()
     values = matrix
-    if not isinstance(values, scipy.sparse.csr_array | scipy.sparse.csc_array):
+    if scipy.sparse.isspmatrix(matrix):
         values = (scipy.sparse.csc_array if matrix.format == "csc" else scipy.sparse.csr_array)(
             matrix
         )

@@ -9,6 +9,9 @@ def compress(R: Floats, C: Floats) -> tuple[Floats, Floats, Floats]:
     """The same problem in no more rows than columns, and the norms of what is left of C."""
     if R.shape[0] < R.shape[1]:
         return R, C, np.zeros(C.shape[1])
+    if C.shape[1] <= (p := R.shape[1]):  # a few more columns cost less than forming Q
+        both = np.asarray(np.linalg.qr(np.concat([R, C], axis=1), mode="r"))
+        return both[:p, :p].copy(), both[:p, p:].copy(), column_norms(both[p:, p:])
     Q, triangle = np.linalg.qr(R)
     projected = Q.T @ C
     return triangle, projected, column_norms(C - Q @ projected)

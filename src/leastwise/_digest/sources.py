@@ -69,7 +69,7 @@ def summarise(data: Dataset, backend: Backend) -> Digest:
 
 def read_dealt(source: Source, n_folds: int) -> Outcome[list[Digest]]:
     """Deal the rows that have weight to the folds in turn. Folds that get none are left out."""
-    dealt = source.reduce(Reduction(partial(_deal, n_folds), _totals, _merge))
+    dealt = source.reduce(Reduction(partial(_deal, n_folds), _merge, _totals))
     if not (digests := [digest for digest in dealt.value if digest is not None]):
         raise NoWeightError("The data holds no rows of positive weight.")
     return dealt.holding(digests)

@@ -31,9 +31,6 @@ class SparseRows:
 
     @classmethod
     def centred(cls, X: Any, shares: Floats) -> Self:
-        if not X.has_canonical_format:  # adding up duplicates in place would change the user's X
-            X = X.copy()
-            X.sum_duplicates()
         rows = cls._about_the_mean(X, shares, np.zeros(X.shape[1]))
         if not (far := np.abs(rows.centre) > _MOST_DISTANCE * rows.norms).any():
             return rows

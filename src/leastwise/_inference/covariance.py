@@ -39,7 +39,7 @@ def covariances(estimate: Estimate, kind: str, source: Source | None) -> Covaria
         raise ValueError(f"cov must be one of {', '.join(map(repr, _KINDS))}, not {kind!r}.")
     n_rows, df = estimate.digest.n_rows, estimate.df_resid
     if source is not None:
-        reduction = Reduction(partial(_step, estimate, kind), lambda sums, _: sums, _merge)
+        reduction = Reduction(partial(_step, estimate, kind), _merge)
         sums: _Sums = source.reduce(reduction).value
         check_rows(estimate, sums.totals)
     elif kind != "classical":
@@ -49,7 +49,24 @@ def covariances(estimate: Estimate, kind: str, source: Source | None) -> Covaria
         return Covariances(kind, np.broadcast_to(np.eye(estimate.rank) / df, shape), df)
     if kind == "cluster":
         return _clustered(estimate, sums.clusters)
-    return Covariances(kind, sums.meat * (n_rows / df if kind == "HC1" else 1), df)
+    meat = sums.meat * (n_rows / df if kind == "HC1" else 1)
+    if _can_whiten_last(estimate, kind):
+        meat = _to_coordinates(estimate).T @ meat @ _to_coordinates(estimate)
+    return Covariances(kind, meat, df)
+
+
+def _can_whiten_last(estimate: Estimate, kind: str) -> bool:
+    """That spares a product for each row, and magnifies rounding by the variance inflation."""
+    sizes = np.r_[np.abs(estimate.whitener).max(initial=0), estimate.digest.weight]
+    sizes = np.r_[sizes, np.hypot(estimate.digest.x_sd(), estimate.digest.x_mean).max()]
+    in_range = np.all((sizes > 1e-50) & (sizes < 1e50))
+    return bool(_POWERS.get(kind) == 0 and estimate.inflation.max() < 1e4 and in_range)
+
+
+def _to_coordinates(estimate: Estimate) -> Floats:
+    """The matrix from a block's `[root, X]` to u times root."""
+    matrix = scipy.linalg.block_diag(1, estimate.whitener / estimate.digest.weight**0.5)
+    return np.asarray(matrix[:, int(not estimate.fit_intercept) :])
 
 
 def _step(estimate: Estimate, kind: str, earlier: _Sums | None, part: Part) -> _Sums:
@@ -65,9 +82,11 @@ def _step(estimate: Estimate, kind: str, earlier: _Sums | None, part: Part) -> _
         groupings.append(groupings[0].crossed_with(groupings[1]))
     clusters = [ClusterSums(it, data.Y.n_columns, data.X.n_columns) for it in groupings]
 
+    whiten_last = _can_whiten_last(estimate, kind)
+
     def work(block: Block) -> Array:
         if kind in _POWERS:
-            return _meat(estimate, _POWERS[kind], block, backend)
+            return _meat(estimate, _POWERS[kind], whiten_last, block, backend)
         # A block that runs out of memory is read again, so nothing is added until all is made.
         nothing, additions = (
             xp.zeros_like(block.root[0, :]),
@@ -83,14 +102,22 @@ def _step(estimate: Estimate, kind: str, earlier: _Sums | None, part: Part) -> _
     return sums if earlier is None else _merge(earlier, sums, copy=False)
 
 
-def _meat(estimate: Estimate, power: float, block: Block, backend: Backend) -> Array:
-    """For each target, `Σ (share · residual)² · uuᵀ`."""
-    U, errors, k = block.coordinates(), block.errors, block.errors.shape[1]
+def _meat(estimate: Estimate, power: float, raw: bool, block: Block, backend: Backend) -> Array:
+    """For each target, `Σ (share · residual)² · uuᵀ`. If `raw`, `[root, X]` stands for u."""
+    xp, errors, products = backend.xp, block.errors, []
+    rows, k = block.X if raw else block.coordinates(), errors.shape[1]
     if power:
-        errors = errors / room_left(estimate, backend.row_squares(U), backend)[:, None] ** power
-    products = [backend.gram(U * errors[:, j : j + 1]) for j in range(k - 1)]
-    backend.scale_rows(U, errors[:, k - 1 :])
-    return backend.xp.stack([*products, backend.gram(U)])
+        errors = errors / room_left(estimate, backend.row_squares(rows), backend)[:, None] ** power
+    for target in range(k):
+        scores = rows if target == k - 1 else xp.asarray(rows, copy=True)
+        backend.scale_rows(scores, errors[:, target : target + 1])
+        product = backend.gram(scores)
+        if raw:
+            first = block.root * errors[:, target : target + 1]
+            top = xp.concat([backend.gram(first), backend.cross(first, scores)], axis=1)
+            product = xp.concat([top, xp.concat([top[:, 1:].mT, product], axis=1)])
+        products.append(product)
+    return xp.stack(products)
 
 
 def _merge(first: _Sums, second: _Sums, *, copy: bool = True) -> _Sums:
@@ -108,8 +135,7 @@ def _clustered(estimate: Estimate, clusters: list[ClusterSums]) -> Covariances:
     n_groups = tuple(sums.count for sums in clusters[:2])
     if min(n_groups) < 2:
         raise ValueError("cov='cluster' needs at least two groups with rows of positive weight.")
-    whitener = estimate.whitener / estimate.digest.weight**0.5
-    to_coordinates = scipy.linalg.block_diag(1, whitener)[:, int(not estimate.fit_intercept) :]
+    to_coordinates = _to_coordinates(estimate)
     total = sum(
         sign * sums.count / (sums.count - 1) * sums.products(to_coordinates)
         for sign, sums in zip((1, 1, -1), clusters, strict=False)

@@ -77,7 +77,7 @@ class Predictor:
         if not is_dask(X):
             data = as_dataset(X, y, sample_weight, self.layout, self.owner)
             return score_tables(Dataset(as_table(self.rows(data.X), "X"), data.Y, data.weights))
-        reduction = Reduction(self._spread_of_errors, lambda spread, _: spread, add_present)
+        reduction: Reduction[Any, Any] = Reduction(self._spread_of_errors, add_present)
         spread = as_source(X, y, sample_weight, self.backend, self.layout).reduce(reduction).value
         if spread is None:
             raise NoWeightError("Every sample_weight is zero. At least one must be positive.")

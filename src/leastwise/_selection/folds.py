@@ -52,7 +52,7 @@ def check_n_folds(cv: Any) -> int:
 
 
 def splits_of(cv: Any, source: Source, X: Any, y: Any, groups: Any) -> Splitting:
-    """X and y are the user's own, for the splitter to see."""
+    """X and y are the user's own, if at hand, for the splitter to see."""
     if isinstance(cv, Integral) or not isinstance(source, InMemory):
         if groups is not None:
             raise ValueError(
@@ -60,7 +60,8 @@ def splits_of(cv: Any, source: Source, X: Any, y: Any, groups: Any) -> Splitting
             )
         return check_n_folds(cv)
     data = source.part.data
-    if not data.Y.home.owns(np.empty(0)):  # splitters cannot read a device
+    X = np.empty((data.n_rows, 0)) if X is None else X
+    if y is None or not data.Y.home.owns(np.empty(0)):  # splitters cannot read a device
         y = data.Y.host_rows(slice(0, data.n_rows)).squeeze()
     every_row = np.arange(data.n_rows)
     try:

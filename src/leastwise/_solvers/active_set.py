@@ -24,7 +24,7 @@ _LEAST_DAMPING = 16 * _EPS
 # While the face is still changing, a Newton step need only be this accurate.
 _ROUGH = 0.03
 _FEWEST_ENTERING = 8
-_GUESSED_AT_ONCE, _PATIENCE = 300, 10
+_GUESSED_AT_ONCE, _PATIENCE = 300, 12
 _COUPLING, _RELAXATION, _MOST_GUESS_STEPS = 0.1, 1.8, 40
 
 
@@ -100,6 +100,7 @@ def minimise(
             positive,
             damping=state.caution * steepest[:, None] + _LEAST_DAMPING,
             tolerance=xp.maximum(goal / 2, _ROUGH * xp.where(settled, _ROUGH * steepest, steepest)),
+            rough=n_rounds < _PATIENCE,
         )
     if not solved:
         return state.best, n_rounds
@@ -135,7 +136,7 @@ def _entering(W: Array, slope: Array, goal: Array, faces: Faces) -> Array:
         return entering
     size = xp.count_nonzero(W, axis=1, keepdims=True)
     room = xp.abs(faces.most_rank - size) // 2
-    most = xp.minimum(xp.maximum(size, _FEWEST_ENTERING), room)
+    most = xp.minimum(xp.maximum(size, max(_FEWEST_ENTERING, W.shape[1] // 16)), room)
     ranks = W.shape[1] - xp.minimum(xp.maximum(most, 1), W.shape[1])
     return entering & (steepness >= xp.take_along_axis(xp.sort(steepness, axis=1), ranks, axis=1))
 
@@ -147,12 +148,13 @@ def _round(
     positive: bool,
     damping: Array,
     tolerance: Array,
+    rough: bool,
 ) -> tuple[_State, Array]:
     """The next state, and for each row whether its face is to be chosen afresh."""
     xp, l1 = faces.backend.xp, problems.l1
     best, best_gradient, latest, gradient, signs, caution = state
     downhill = damping * (best - latest) - gradient - xp.copysign(l1, signs)
-    trial = latest + faces.solve(signs != 0, problems.l2 + damping, downhill, tolerance)
+    trial = latest + faces.solve(signs != 0, problems.l2 + damping, downhill, tolerance, rough)
     crossed = trial * xp.copysign(xp.ones_like(caution), signs) < 0
     if not positive:
         crossed &= l1 > 0

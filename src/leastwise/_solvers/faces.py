@@ -3,14 +3,16 @@
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
+from numpy.typing import NDArray
 
 from .._backends import Array, Backend
 from .conjugate_gradients import conjugate_gradients
 
 _MOST_STEPS = 200
-_BATCH_VALUES = 2**21
+_BATCH_VALUES = 2**17
 
 
 @dataclass
@@ -31,15 +33,19 @@ class Faces:
     def formed(cls, gram: Array, most_rank: int, backend: Backend) -> "Faces":
         return cls(lambda rows: rows @ gram, gram, most_rank, backend)
 
-    def solve(self, free: Array, extra: Array, right: Array, tolerance: Array) -> Array:
+    def solve(
+        self, free: Array, extra: Array, right: Array, tolerance: Array, rough: bool
+    ) -> Array:
+        """A `rough` step may be iterated in float32, which is twice as quick."""
         xp, most_steps = self.backend.xp, _MOST_STEPS
+        times = self._rough_times if rough and self.gram is not None else self.times
         if self.gram is not None:
-            size = int(xp.max(xp.count_nonzero(free, axis=1)))
-            most_steps = _steps_as_dear_as_factoring(free.shape[0], free.shape[1], size)
+            sizes = self.backend.to_numpy(xp.count_nonzero(free, axis=1))
+            most_steps = _steps_as_dear_as_factoring(sizes, free.shape[1])
             if self.is_stiff or most_steps < 10:
-                return self._factored(free, extra, right, max(size, 1))
+                return self._factored(free, extra, right, sizes)
         result = conjugate_gradients(
-            lambda rows: self.times(rows) + extra * rows,
+            lambda rows: times(rows) + extra * rows,
             right,
             xp.astype(free, xp.float64) / (1 + extra),
             tolerance,
@@ -49,14 +55,20 @@ class Faces:
         self.is_stiff = not result.converged
         return result.solution
 
-    def _factored(self, free: Array, extra: Array, right: Array, size: int) -> Array:
+    @cached_property
+    def _rough_gram(self) -> Array:
+        return self.backend.xp.astype(self.gram, self.backend.xp.float32)
+
+    def _rough_times(self, rows: Array) -> Array:
+        return self.backend.xp.astype(rows, self.backend.xp.float32) @ self._rough_gram
+
+    def _factored(self, free: Array, extra: Array, right: Array, sizes: NDArray[np.int64]) -> Array:
         backend, xp = self.backend, self.backend.xp
-        n_problems, p = free.shape
+        (n_problems, p), size = free.shape, int(sizes.max(initial=1))
         if n_problems > 1 and n_problems * size**2 > _BATCH_VALUES:
             halves = (slice(0, n_problems // 2), slice(n_problems // 2, n_problems))
-            return xp.concat(
-                [self._factored(free[h, :], extra[h, :], right[h, :], size) for h in halves]
-            )
+            parts = [self._factored(free[h, :], extra[h, :], right[h, :], sizes[h]) for h in halves]
+            return xp.concat(parts)
         if 2 * size > p and p < 64:
             return _solve_masked(self.gram, free, extra, right, backend)
         # Bring the free entries to the front, and leave out the rest.
@@ -82,8 +94,8 @@ def _solve_masked(gram: Array, free: Array, extra: Array, right: Array, backend:
     return xp.zeros_like(right)
 
 
-def _steps_as_dear_as_factoring(n_problems: int, p: int, size: int) -> int:
+def _steps_as_dear_as_factoring(sizes: NDArray[np.int64], p: int) -> int:
     """From rough timings, in nanoseconds. Few rows multiply at the speed of memory."""
-    step = 30_000 + 8 * n_problems * p + max(n_problems, 8) * p * p / 40
-    factoring = 60_000 + n_problems * (12 * size**2 + size**3 / 50)
+    step = 30_000 + 8 * len(sizes) * p + max(len(sizes), 8) * p * p / 50
+    factoring = 60_000 + sizes**2 @ (12 + sizes / 60)
     return int(factoring / step)

@@ -1,0 +1,76 @@
+"""The GPU benchmark's penalised fits, inference and other shapes."""
+
+import warnings
+from functools import partial
+
+import numpy as np
+
+import leastwise as lw
+
+from .harness import (
+    check,
+    independent,
+    largest_alpha,
+    many_targets,
+    ms,
+    one_hot,
+    shape_label,
+    times,
+)
+
+MOST_ROWS = 2_000_000
+
+
+def other_estimators(bench, X, y, expected):
+    """On the first rows alone. Each penalty is slight, so the answer is that of least squares."""
+    X, y = X[:MOST_ROWS], y[:MOST_ROWS]
+    groups, plain = np.arange(len(X)) % 100, lw.LinearRegression(backend=bench.name).fit(X, y)
+
+    def coef(model):
+        return model.set_params(backend=bench.name).fit(X, y).coef_
+
+    calls = {
+        "LinearRegression": partial(bench.fit, X, y),
+        "Ridge": partial(coef, lw.Ridge(1e-9)),
+        "Lasso": partial(coef, lw.Lasso(1e-12)),
+        "LassoCV": lambda: coef(lw.LassoCV([*np.geomspace(1, 1e-3, 99), 1e-12])),
+        "RidgeCV": partial(coef, lw.RidgeCV([1e-9, 1e-10])),
+        "HC1": lambda: plain.summary(X, y, cov="HC1").coef[1:],
+        "Clusters": lambda: plain.summary(X, y, cov="cluster", groups=groups).coef[1:],
+    }
+    best, answers = bench.time(calls, rounds=2)
+    for name in calls.keys() - {"LassoCV"}:
+        check(answers[name], plain.coef_, X.dtype, 1e-8)
+    return {f"{name} on up to 2M rows, ms": ms(seconds) for name, seconds in best.items()}
+
+
+def other_shapes(bench):
+    """Beside the same fit on NumPy, which also checks the answer."""
+
+    def size(full):
+        return max(round(full * min(bench.share, 1)), full // 100)
+
+    def coef(model, X, y, backend):
+        with warnings.catch_warnings(action="ignore", category=lw.RankWarning):
+            return model.set_params(backend=backend).fit(X, y).coef_
+
+    wide, each = independent(size(1000), size(20_000)), {"cv": 5, "alpha_per_target": True}
+    for work, model, (X, y) in (
+        ("Wide least squares", lw.LinearRegression(), wide),
+        ("Wide lasso", lw.Lasso(largest_alpha(*wide) / 5), wide),
+        (
+            "Many targets",
+            lw.RidgeCV(np.logspace(-3, 6, 20), **each),
+            many_targets(size(20_000), size(500), size(1000)),
+        ),
+        ("Sparse ridge", lw.Ridge(), one_hot(size(500_000), size(100_000))),
+    ):
+        calls = {"here": partial(coef, model, X, y, bench.name)}
+        best, answers = bench.time(calls | {"host": partial(coef, model, X, y, "numpy")}, rounds=2)
+        check(answers["here"], answers["host"], X.dtype, 1e-6)
+        yield {
+            "Work": work,
+            "Shape": shape_label(*X.shape),
+            "ms": ms(best["here"]),
+            "Gain on NumPy": times(best["host"] / best["here"]),
+        }
