@@ -8,6 +8,8 @@ import numpy as np
 import pandas as pd
 import sklearn.linear_model as sk
 import statsmodels.api as sm
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
 
 import leastwise as lw
 
@@ -46,9 +48,21 @@ def fit_ours(model, rows):
     return model.fit_batches(*rows) if len(rows) == 1 else model.fit(*rows)
 
 
-def fit_pairs(alpha, read_once):
+def fit_theirs(peer, peer_rows):
+    X, y, *weights = peer_rows()
+    name = "sgdregressor__sample_weight" if hasattr(peer, "steps") else "sample_weight"
+    return peer.fit(X, y, **dict(zip([name], weights, strict=False)))
+
+
+def fit_pairs(alpha, way):
+    read_once, is_sparse = way in ("Batches", "Dask"), way == "Sparse"
     yield "`LinearRegression`", lw.LinearRegression(), sk.LinearRegression()
     yield "`GDRegressor`", lw.GDRegressor(), sk.LinearRegression()
+    if not read_once:
+        peer = make_pipeline(
+            StandardScaler(with_mean=not is_sparse), sk.SGDRegressor(random_state=0)
+        )
+        yield "`SGDRegressor`", lw.SGDRegressor(random_state=0), peer
     yield "`Ridge`", lw.Ridge(), sk.Ridge()
     yield "`Lasso`", lw.Lasso(alpha), sk.Lasso(alpha, precompute=True)
     yield "`ElasticNet`", lw.ElasticNet(alpha), sk.ElasticNet(alpha, precompute=True)
@@ -65,13 +79,13 @@ def gain(ours, theirs):
 def gains(way, rows, peer_rows):
     X, y, *weights = peer_rows()
     alpha = largest_alpha(X if way == "Sparse" else np.asarray(X), y) / 100
-    for work, model, peer in fit_pairs(alpha, way in ("Batches", "Dask")):
+    for work, model, peer in fit_pairs(alpha, way):
         if way == "Sparse" and len(y) > 10_000 and work in TOO_SLOW:
             continue
-        cell, *_ = gain(partial(fit_ours, model, rows), lambda it=peer: it.fit(*peer_rows()))
+        cell, *_ = gain(partial(fit_ours, model, rows), partial(fit_theirs, peer, peer_rows))
         if (
             model.score(*(rows if way == "Categories" else (X, y, *weights)))
-            < peer.score(X, y, *weights) - 2e-3
+            < peer.score(X, y, sample_weight=weights[0] if weights else None) - 2e-3
         ):
             raise AssertionError(f"{work} fits {way} worse than its peer")
         yield work, cell

@@ -8,6 +8,7 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose
 from problems import assert_fits, assert_same_model, correlated
+from sklearn.model_selection import PredefinedSplit
 
 import leastwise as lw
 
@@ -147,6 +148,19 @@ def test_only_digests_cross_between_workers(client):
         for key in keys
     )
     assert_fits(lw.LinearRegression().fit_digest(digest), *dask.compute(X, y, scheduler="sync"))
+
+
+def test_cross_validation_and_clusters_on_workers(client):
+    X, y = generated(3)
+    rows, groups = dask.compute(X, y, scheduler="sync"), np.arange(60_000) // 700
+    with client.as_current():
+        model = lw.LassoCV([0.1, 0.01], cv=4).fit(X, y)
+        summary = lw.LinearRegression().fit(X, y).summary(X, y, cov="cluster", groups=groups)
+    partition, position = np.divmod(np.arange(60_000), 20_000)
+    expected = lw.LassoCV([0.1, 0.01], cv=PredefinedSplit((partition + position) % 4)).fit(*rows)
+    assert_allclose(model.mse_path_, expected.mse_path_)
+    expected = lw.LinearRegression().fit(*rows).summary(*rows, cov="cluster", groups=groups)
+    assert_allclose(summary.stderr, expected.stderr)
 
 
 def test_worker_that_is_killed_mid_fit(client, tmp_path):

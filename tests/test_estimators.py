@@ -99,5 +99,14 @@ def test_warnings_point_at_the_caller(on, kind):
     assert caught[0].filename == __file__
 
 
+@pytest.mark.parametrize("estimator", ESTIMATORS)
+def test_fallback_warning_points_at_the_caller(rng, estimator):
+    if "cupy" in lw.available_backends():
+        pytest.skip("this machine has a GPU")
+    with pytest.warns(lw.BackendFallbackWarning) as caught:
+        estimator(backend="cupy").fit(*correlated(rng))
+    assert [warning.filename for warning in caught] == [__file__]
+
+
 def test_all_lists_the_public_names():
     assert sorted(name for name in vars(lw) if not name.startswith("_")) == sorted(lw.__all__)

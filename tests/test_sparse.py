@@ -119,6 +119,18 @@ def test_nearly_collinear_columns(on, route, rng):
         assert_allclose(found.coef_, expected.coef_, atol=1e-6 * abs(expected.coef_).max())
 
 
+@pytest.mark.parametrize("route", ["iterated"], indirect=True)
+@pytest.mark.parametrize("degree", [3, 6, 9])
+def test_a_polynomial_among_the_columns(on, route, rng, degree):
+    (X, y), x = problem(rng), rng.uniform(1, 2, 500)
+    X, y = np.c_[X, x[:, None] ** np.arange(1, degree + 1)], y + np.sin(9 * x)
+    found, expected = (
+        fit(on, lw.LinearRegression(), sp.csr_array(X), y),
+        lw.LinearRegression().fit(X, y),
+    )
+    assert_allclose(found.coef_, expected.coef_, rtol=1e-6)
+
+
 def test_streams_and_inference(on, route, rng):
     X, y = problem(rng)
     dense, matrix = lw.LinearRegression().fit(X, y), sp.csr_array(X)

@@ -30,6 +30,7 @@ from .sources import (
 )
 from .sparse import SparseTable, row_view
 from .table import Rows, Table
+from .warn import warn_caller
 
 __all__ = [
     "Column",
@@ -70,4 +71,5 @@ __all__ = [
     "row_counts",
     "row_view",
     "rows_or_batches",
+    "warn_caller",
 ]

@@ -1,6 +1,5 @@
 """Rows in memory, in a stream or on Dask's workers, and the one map-and-merge over them."""
 
-import warnings
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
@@ -12,6 +11,7 @@ from .dask_input import fused, is_dask, matching_partitions
 from .dataset import Dataset, as_dataset
 from .groups import group_arguments, named_groups
 from .layout import Layout
+from .warn import warn_caller
 
 State = TypeVar("State")
 Value = TypeVar("Value")
@@ -45,9 +45,9 @@ class Outcome(Generic[Value]):
     def holding(self, value: Other) -> "Outcome[Other]":
         return Outcome(value, self.ran_on, self.fallback)
 
-    def warn(self, stacklevel: int) -> None:
+    def warn(self) -> None:
         if self.fallback is not None:
-            warnings.warn(self.fallback, stacklevel=stacklevel + 1)
+            warn_caller(self.fallback)
 
 
 def _as_it_is(state: Any, backend: Backend) -> Any:

@@ -37,7 +37,7 @@ def digest(X: Any, y: Any, sample_weight: Any = None, *, backend: str = "auto") 
     <Digest of 3 rows, 1 feature(s) and 1 target(s)>
     """
     reading = read(as_source(X, y, sample_weight, backend))
-    reading.warn(stacklevel=2)
+    reading.warn()
     return reading.value
 
 
@@ -51,7 +51,7 @@ def digest_batches(
 ) -> Digest:
     """Reduce a stream to a `Digest`, in one read. The arguments are those of `fit_batches`."""
     reading = read(Stream(batches, Roles(target, features, weight), backend))
-    reading.warn(stacklevel=2)
+    reading.warn()
     return reading.value
 
 

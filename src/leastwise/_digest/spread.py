@@ -11,6 +11,7 @@ from .matrices import column_norms
 from .moments import are_sound
 from .record import Digest
 from .shift import ShiftedBlock, ShiftedReader, sampled_shift, surveyed_shift
+from .sparse_route import sparse_rows, suits_iterating
 
 
 @dataclass(frozen=True, eq=False)
@@ -37,6 +38,8 @@ class Spread:
 
 def read_spread(data: Dataset, backend: Backend) -> Spread:
     """Check the values, and measure the columns."""
+    if suits_iterating(data):
+        return Spread.of(sparse_rows(data))
     xp = backend.xp
 
     def sums(block: ShiftedBlock) -> Array:

@@ -1,8 +1,7 @@
 """What all estimators share: their fitted attributes, predicting and scoring."""
 
-import warnings
 from abc import ABC
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -10,7 +9,7 @@ from sklearn.base import BaseEstimator, MultiOutputMixin, RegressorMixin
 from sklearn.exceptions import NotFittedError
 
 from .._backends import Array, Floats, choose_backend, get_backend
-from .._data import Layout, Outcome, feature_names, is_dask
+from .._data import Layout, Outcome, feature_names, is_dask, warn_caller
 from .._digest import Digest
 from .._scoring import Predictor
 from .._solvers import History, Solution
@@ -59,15 +58,11 @@ class LinearModel(MultiOutputMixin, RegressorMixin, BaseEstimator, ABC):
         return Predictor(coef, intercept, self._layout_, self.backend, type(self).__name__)
 
     def _accept(
-        self,
-        solution: Solution,
-        layout: Layout,
-        backend: str,
-        kept: dict[str, Any],
-        stacklevel: int,
+        self, solution: Solution, layout: Layout, backend: str, kept: dict[str, Any]
     ) -> None:
         """Warn, which may raise, and only then take on the solution, in scikit-learn's shapes."""
-        self._warn(warnings_for(solution, feature_names(layout.columns)), stacklevel + 1)
+        for warning in warnings_for(solution, feature_names(layout.columns)):
+            warn_caller(warning)
         target = 0 if layout.flat else slice(None)
         fitted = describe(layout, backend) | {
             "coef_": solution.coef.T[target],
@@ -88,11 +83,6 @@ class LinearModel(MultiOutputMixin, RegressorMixin, BaseEstimator, ABC):
         """Replace all fitted attributes in one step."""
         parameters = {name: value for name, value in vars(self).items() if not name.endswith("_")}
         self.__dict__ = parameters | fitted
-
-    @staticmethod
-    def _warn(causes: Iterable[Warning], stacklevel: int) -> None:
-        for warning in causes:
-            warnings.warn(warning, stacklevel=stacklevel + 1)
 
 
 def on_host_digests(digests: Sequence[Digest], backend: str) -> Outcome[list[Digest]]:

@@ -44,8 +44,8 @@ def cv_scores(
 ) -> CVScores:
     """Fit a copy of `model` to each fold's training rows, and score it on the test rows.
 
-    For a model that has `partial_fit` and is not `SGDRegressor`, that takes one read of the data,
-    which may then be a stream or a Dask collection.
+    That takes one read of the data, which may be a stream or a Dask collection. Only
+    `SGDRegressor` and the CV estimators read each fold again, and need the rows in memory.
 
     Parameters
     ----------
@@ -85,7 +85,7 @@ def _fits(
 ) -> Iterator[tuple[LinearModel, Digest]]:
     if isinstance(model, DigestModel):
         reading = read_folds(source, splitting)
-        reading.warn(stacklevel=3)
+        reading.warn()
         for train, test in reading.value.each:
             yield clone(model).set_params(backend=reading.backend.name).fit_digest(train), test
         return
@@ -94,7 +94,7 @@ def _fits(
             f"{type(model).__name__} has to read each fold's rows again, so cv_scores needs them "
             "in memory, and not as a stream or Dask collection."
         )
-    source.outcome(None).warn(stacklevel=3)
+    source.outcome(None).warn()
     data, backend = source.part.data, source.part.backend
     data.check_values()
     for train_rows, test_rows in row_splits(data, splitting):

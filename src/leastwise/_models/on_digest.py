@@ -18,6 +18,7 @@ from .._data import (
     is_dask,
     is_empty,
     naming,
+    warn_caller,
 )
 from .._digest import Accumulator, Digest, can_factor, read, sparse_rows, suits_iterating
 from .._solvers import Solution
@@ -66,7 +67,7 @@ class DigestModel(LinearModel):
             solution = solve(rows, backend)
             # Sparse columns that are nearly collinear may defeat iterating, but not a factor.
             if not (solution.stopped_short and can_factor(data, backend)):
-                return self._take(solution, source.outcome(rows), 2)
+                return self._take(solution, source.outcome(rows))
         return self._fit_reading(solve, read(source))
 
     def fit_batches(
@@ -112,7 +113,8 @@ class DigestModel(LinearModel):
             data = as_dataset(X, y, sample_weight, like, type(self).__name__)
             backend, fallback = choose_backend(self.backend, data.X.place)
             rows = (seen.rows if seen else Accumulator(data.layout)).plus_rows(data, backend)
-        self._warn([fallback] if fallback and seen is None else [], stacklevel=2)
+        if fallback and seen is None:
+            warn_caller(fallback)
         kept = {"_seen_": Seen(rows, n_batches + 1), "_unsolved_": solve}
         self._commit(describe(rows.layout, backend.name) | kept)
         return self
@@ -130,16 +132,16 @@ class DigestModel(LinearModel):
         if (digest := self._seen_.rows.total(backend)) is None:
             raise NotFittedError("No row that partial_fit was given has had any weight.")
         solution = vars(self)["_unsolved_"](digest, backend)
-        self._accept(solution, digest.layout, self.backend_, {"_seen_": self._seen_}, stacklevel=3)
+        self._accept(solution, digest.layout, self.backend_, {"_seen_": self._seen_})
 
     def _fit_reading(self, solve: Solver, reading: Outcome[Digest]) -> Self:
-        return self._take(solve(reading.value, reading.backend), reading, 3)
+        return self._take(solve(reading.value, reading.backend), reading)
 
-    def _take(self, solution: Solution, reading: Outcome[Digest], stacklevel: int) -> Self:
+    def _take(self, solution: Solution, reading: Outcome[Digest]) -> Self:
         digest = reading.value
-        reading.warn(stacklevel + 1)
+        reading.warn()
         # With no more rows than columns, the digest would give the rows away.
         is_summary = digest.n_rows > digest.layout.n_features and not digest.is_sparse
         kept = {"_seen_": Seen(Accumulator(digest.layout, (digest,)))} if is_summary else {}
-        self._accept(solution, digest.layout, reading.ran_on, kept, stacklevel + 1)
+        self._accept(solution, digest.layout, reading.ran_on, kept)
         return self

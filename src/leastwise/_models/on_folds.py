@@ -59,7 +59,7 @@ class FoldModel(LinearModel):
             )
         reading = on_host_digests(digests, self.backend)
         folds = pooled_folds(reading.value, reading.backend)
-        return self._choose(reading.holding(search(folds, reading.backend)), folds.total, 2)
+        return self._choose(reading.holding(search(folds, reading.backend)), folds.total)
 
     def _fit_source(self, source: Source, X: Any = None, y: Any = None, groups: Any = None) -> Self:
         search = self._search()
@@ -67,12 +67,12 @@ class FoldModel(LinearModel):
         splitting: Splitting = splits_of(cv, source, X, y, groups)
         reading = read_folds(source, splitting)
         choice = search(reading.value, reading.backend)
-        return self._choose(reading.holding(choice), reading.value.total, 3)
+        return self._choose(reading.holding(choice), reading.value.total)
 
-    def _choose(self, outcome: Outcome[Choice], total: Digest, stacklevel: int) -> Self:
+    def _choose(self, outcome: Outcome[Choice], total: Digest) -> Self:
         choice, layout = outcome.value, total.layout
-        outcome.warn(stacklevel + 1)
+        outcome.warn()
         path = choice.path if choice.path is None else np.ascontiguousarray(choice.path.T)
         found = choice.found | {"coef_path_": path[0] if layout.flat and path is not None else path}
-        self._accept(choice.solution, layout, outcome.ran_on, found, stacklevel + 1)
+        self._accept(choice.solution, layout, outcome.ran_on, found)
         return self

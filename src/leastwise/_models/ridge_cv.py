@@ -74,7 +74,7 @@ class RidgeCV(FoldModel):
         if self.cv is not None or groups is not None or not isinstance(source, InMemory):
             return super()._fit_source(source, X, y, groups)
         choice, digest = leave_one_out(source.part.data, source.part.backend, self._settings())
-        return self._choose(source.outcome(choice), digest, 3)
+        return self._choose(source.outcome(choice), digest)
 
     def _settings(self) -> RidgeSettings:
         return RidgeSettings(

@@ -89,21 +89,21 @@ class SGDRegressor(LinearModel):
         advance = partial(continue_stochastic, settings=self._settings(), state=state)
         if is_empty(X, y):
             return self
-        return self._learn(advance, self._source(X, y, sample_weight, state and self._layout_), 2)
+        return self._learn(advance, self._source(X, y, sample_weight, state and self._layout_))
 
     def _fit_source(self, source: InMemory) -> Self:
-        return self._learn(partial(solve_stochastic, settings=self._settings()), source, 3)
+        return self._learn(partial(solve_stochastic, settings=self._settings()), source)
 
     def _source(self, X: Any, y: Any, weights: Any, like: Layout | None) -> InMemory:
         data = as_dataset(X, y, weights, like, type(self).__name__)
         backend, fallback = choose_backend(self.backend, data.X.place)
         return InMemory(Part(data, backend), fallback if like is None else None)
 
-    def _learn(self, solve: Any, source: InMemory, stacklevel: int) -> Self:
+    def _learn(self, solve: Any, source: InMemory) -> Self:
         data, backend = source.part.data, source.part.backend
-        source.outcome(None).warn(stacklevel + 1)
+        source.outcome(None).warn()
         solution, state = solve(data, backend)
-        self._accept(solution, data.layout, backend.name, {"_state_": state}, stacklevel + 1)
+        self._accept(solution, data.layout, backend.name, {"_state_": state})
         return self
 
     def _settings(self) -> Settings:

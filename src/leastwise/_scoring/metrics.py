@@ -1,6 +1,5 @@
 """Scores of predictions, computed where the predictions lie, in float64."""
 
-import warnings
 from functools import partial
 from typing import Any, NamedTuple
 
@@ -8,13 +7,19 @@ import numpy as np
 from sklearn.exceptions import UndefinedMetricWarning
 
 from .._backends import Array, Floats
-from .._data import Dataset, add_up, as_table, as_weights, fold_blocks
+from .._data import Dataset, add_up, as_table, as_weights, fold_blocks, warn_caller
 
 
 def mean_squared_error(y_true: Any, y_pred: Any, *, sample_weight: Any = None) -> float:
     """The weighted mean of `(y_true − y_pred)²`, averaged over the targets.
 
     Either argument may be a vector or a column, of any real type, on the host or a device.
+
+    Examples
+    --------
+    >>> import leastwise as lw
+    >>> lw.mean_squared_error([1, 2], [1, 4])
+    2.0
     """
     (_, error), (_, unit) = _mean_squares(_pair(y_true, y_pred, sample_weight))
     with np.errstate(all="ignore"):
@@ -34,7 +39,7 @@ def score_tables(data: Dataset) -> float:
     """R² of the predictions `data.X`."""
     (variance, error), (variance_unit, error_unit) = _mean_squares(data)
     if data.n_rows < 2:
-        warnings.warn("R² needs at least two rows.", UndefinedMetricWarning, stacklevel=3)
+        warn_caller(UndefinedMetricWarning("R² needs at least two rows."))
         return float("nan")
     with np.errstate(all="ignore"):
         return mean_r2(error / variance * (error_unit / variance_unit) ** 2, variance, error)

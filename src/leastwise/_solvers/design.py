@@ -1,6 +1,7 @@
 """The standardised columns as solvers see them, whether they are dense or sparse."""
 
 from collections.abc import Callable
+from dataclasses import dataclass
 from functools import cached_property
 from threading import Event
 from typing import TypeAlias
@@ -12,6 +13,22 @@ from .._backends import Array, Backend, Floats
 from .._digest import SparseRows
 
 Task: TypeAlias = Callable[[int], Array]
+
+
+@dataclass(frozen=True)
+class Products:
+    """A matrix that is known by its products alone."""
+
+    times: Callable[[Array], Array]
+    transposed_times: Callable[[Array], Array]
+    shape: tuple[int, int]
+
+    def __matmul__(self, other: Array) -> Array:
+        return self.times(other)
+
+    @property
+    def mT(self) -> "Products":
+        return Products(self.transposed_times, self.times, self.shape[::-1])
 
 
 class Design:

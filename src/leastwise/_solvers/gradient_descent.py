@@ -9,9 +9,10 @@ from scipy.sparse.linalg import LinearOperator, eigsh
 
 from .._backends import Array, Backend, Floats
 from .._digest import Digest, Spread
+from .design import Products
 from .history import HISTORY_BYTES, HistoryRecorder
 from .normal_equations import solve_normal_equations
-from .objective import Objective, Products, Units, diverges
+from .objective import Objective, Units, diverges
 from .solution import Descent, Solution
 
 # Steps are judged in stretches, so that a GPU is not stopped after each one.

@@ -11,13 +11,17 @@ from .solution import Steps
 from .standardise import Standardised
 
 # Of the standardised normal equations' residual, as a share of its first value.
-TOLERANCE = 1e-12
+_TOLERANCE = 1e-12
 _MOST_STEPS = 5000
+# Standardised coefficients this large mean columns so nearly collinear that a small residual no
+# longer shows them to have six digits.
+_MOST_CANCELLING = 1e4
+_EPS = float(np.finfo(np.float64).eps)
 _BATCH_VALUES = 2**23
 
 
 def solve_by_iterating(
-    problem: Standardised, l2: Floats, backend: Backend, tolerance: float = TOLERANCE
+    problem: Standardised, l2: Floats, backend: Backend, tolerance: float = _TOLERANCE
 ) -> tuple[Floats, Steps]:
     """Minimise `‖RW − C‖² + Σ l2·W²` for each row of l2. The coefficients are (rows, p, k).
 
@@ -37,8 +41,9 @@ def solve_by_iterating(
         times = partial(_times, design, backend.asarray(extra))
         result = conjugate_gradients(times, right, inverse_diagonal, goal, _MOST_STEPS, backend)
         W[batch], n_steps = backend.to_numpy(result.solution), max(n_steps, result.n_steps)
-        if not result.converged:
-            excess[batch] = np.abs(W[batch] * backend.to_numpy(result.residual)).sum(axis=1)
+        if not result.converged or np.abs(W[batch]).max() > _MOST_CANCELLING:
+            doubt = np.abs(backend.to_numpy(result.residual)) + _EPS * np.abs(W[batch])
+            excess[batch] = np.sum(np.abs(W[batch]) * doubt, axis=1)
     coef = W.reshape(-1, k, p).mT * problem.to_coef[:, None] * problem.y_scale
     return coef, Steps(n_steps, float(np.max(excess * problem.y_scale[targets] ** 2)))
 

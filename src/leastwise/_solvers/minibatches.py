@@ -10,9 +10,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .._backends import Array, Backend, Floats
-from .._data import Dataset, progress
-from .._digest import Scales, Shift, ShiftedBlock, ShiftedReader
+from .._data import Dataset, fold_blocks, progress
+from .._digest import Scales, Shift, ShiftedBlock, ShiftedReader, suits_iterating
 from .objective import Units
+from .sparse_batches import SparseReader
 
 _POWER_STEPS = 12
 
@@ -36,11 +37,14 @@ class Minibatches:
         rng: np.random.Generator,
     ) -> None:
         scales = Scales(float(mean_weight) ** -0.5, units.to_coef, 1 / units.y_scale)
-        self._reader = ShiftedReader(data, Shift.scaled(units.centre, y_centre, scales), backend)
+        self._is_sparse = suits_iterating(data)
+        shift = Shift.scaled(units.centre, y_centre, scales)
+        self._reader = (SparseReader if self._is_sparse else ShiftedReader)(data, shift, backend)
         self._backend, self._n_rows = backend, data.n_rows
         self.size = min(size, data.n_rows)
         self._edges = np.arange(self.size + 1) * data.n_rows // self.size
         self._row_bytes = 8 * data.n_columns
+        self._stored_bytes = 2 * data.X.stored_row_bytes + 16 * (1 + data.Y.n_columns)
         self._batches_a_block = max(backend.block_bytes // (self._row_bytes * self.size), 1)
         self._firsts = range(0, math.ceil(data.n_rows / self.size), self._batches_a_block)
         sample, longest = self._read(0, self._offsets(rng))
@@ -66,7 +70,9 @@ class Minibatches:
         # The steps must follow each other, but the blocks can be read ahead.
         read = partial(self._read, offsets=self._offsets(rng))
         block_bytes = self._batches_a_block * self.size * self._row_bytes
-        blocks = backend.map(read, self._firsts, block_bytes, Event())
+        blocks = (read(first) for first in self._firsts)  # small sparse blocks would hold the GIL
+        if not self._is_sparse:
+            blocks = backend.map(read, self._firsts, block_bytes, Event())
         with closing(blocks), progress(self._n_rows) as report:
             for (X, Z, _), longest in blocks:
                 self._allow_for(longest)
@@ -87,11 +93,14 @@ class Minibatches:
         backend, xp = self._backend, self._backend.xp
         matrix = backend.asarray(W)
 
-        def squares(block: ShiftedBlock) -> Array:
-            root, errors = block.Z[:, :1], backend.multiply(block.X, matrix) - block.Z[:, 1:]
+        def squares(rows: slice) -> Array:
+            X, Z, _ = self._reader.read(rows)
+            root, errors = Z[:, :1], X @ matrix - Z[:, 1:]
             return xp.concat([backend.dots(root, root), backend.dots(errors, errors)])
 
-        sums = backend.to_numpy(self._reader.fold(squares, xp.add))
+        sums = backend.to_numpy(
+            fold_blocks(squares, xp.add, self._n_rows, self._stored_bytes, backend)
+        )
         return np.asarray(sums[1:] / sums[0])
 
     def _offsets(self, rng: np.random.Generator) -> NDArray[np.int64]:
@@ -108,7 +117,10 @@ class Minibatches:
         rows = (self._edges[:-1] + (batches + offsets) % lengths)[batches < lengths]
         with self._backend.activate():
             block = self._reader.read(rows)
-            return block, float(xp.max(self._backend.row_squares(block.X)))
+            squares = (
+                block.X.row_squares() if self._is_sparse else self._backend.row_squares(block.X)
+            )
+            return block, float(xp.max(squares))
 
     def _allow_for(self, longest_row: float) -> None:
         self.stiffness = max(self.stiffness, self.curvature * self.size + longest_row)

@@ -1,6 +1,5 @@
 """What the iterative solvers minimise, and the units in which they step."""
 
-from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Self
 
@@ -8,7 +7,7 @@ import numpy as np
 
 from .._backends import Array, Backend, Floats
 from .._digest import Digest, Spread
-from .design import Design
+from .design import Design, Products
 from .history import History
 from .solution import Solution
 from .standardise import column_scales
@@ -92,22 +91,6 @@ class Objective:
             return xp.concat([top, xp.zeros_like(E[:1, :])]) + last.mT @ E[-1:, :]
 
         return Products(times, transposed_times, (len(self.T), len(self.last_row)))
-
-
-@dataclass(frozen=True)
-class Products:
-    """A matrix that is known by its products alone."""
-
-    times: Callable[[Array], Array]
-    transposed_times: Callable[[Array], Array]
-    shape: tuple[int, int]
-
-    def __matmul__(self, other: Array) -> Array:
-        return self.times(other)
-
-    @property
-    def mT(self) -> "Products":
-        return Products(self.transposed_times, self.times, self.shape[::-1])
 
 
 def diverges(rate: float, stable: float) -> ValueError:
