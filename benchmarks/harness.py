@@ -108,6 +108,8 @@ def ms(seconds):
 
 
 def times(ratio):
+    if ratio < 0.01:
+        return "under 0.01×"
     return f"{ratio:.0f}×" if ratio >= 10 else f"{ratio:.2f}×"
 
 

@@ -1,5 +1,6 @@
 """Models and digests as `.npz` files, with no pickle inside."""
 
+import dataclasses
 import json
 import os
 import uuid
@@ -153,7 +154,8 @@ def _encode(value: Any, arrays: dict[str, Any]) -> Any:
     if isinstance(value, dict):
         return {"fields": {name: _encode(part, arrays) for name, part in value.items()}}
     if type(value) in _RECORDS.values():
-        return {"record": type(value).__name__} | _encode(vars(value), arrays)
+        parts = {field.name: getattr(value, field.name) for field in dataclasses.fields(value)}
+        return {"record": type(value).__name__} | _encode(parts, arrays)
     return value
 
 

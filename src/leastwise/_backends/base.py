@@ -196,6 +196,11 @@ class Backend:
             return self.xp.linalg.diagonal(self.cross(left, right))
         return self.dots(self.xp.ones_like(left[:, :1]), left * right)
 
+    def sum_of_logs(self, values: Array) -> Array:
+        """Of those that are positive, in float64."""
+        xp = self.xp
+        return xp.sum(xp.log(xp.where(values > 0, values, 1.0)), dtype=xp.float64)
+
     def cholesky(self, matrix: Array) -> Array | None:
         """The lower Cholesky factor, or None if `matrix` is not positive definite."""
         try:

@@ -129,6 +129,14 @@ class NumPyBackend(Backend):
             total = total + np.vecdot(left[whole:].T, right[whole:].T)
         return total
 
+    def sum_of_logs(self, values: Array) -> Array:
+        # Logarithms are slow, so multiply first, if no product is 0 or out of range.
+        if len(values) % 16 == 0:
+            products = np.multiply.reduce(values.reshape(16, -1))
+            if products.min() > 1e-30 and products.max() < 1e30:
+                return np.log(products, dtype=np.float64).sum()
+        return super().sum_of_logs(values)
+
     def cholesky(self, matrix: Array) -> Array | None:
         upper, failure = _call_scipy(lapack.dpotrf, matrix)
         return None if failure else upper.T

@@ -1,6 +1,6 @@
 """The first read: sums and products of the shifted rows."""
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 import scipy.sparse
@@ -49,7 +49,7 @@ def read_moments(reader: ShiftedReader) -> Moments:
             backend.cross(Z, X),
             backend.dots(Z[:, :1], Z),
             backend.dots(Z, Z),
-            0.0 if reader.data.weights is None else _log_roots(Z[:, 0], xp),
+            0.0 if reader.data.weights is None else backend.sum_of_logs(Z[:, 0]),
         )
 
     # Each block's p × p result has to be added up, which only enough rows make negligible.
@@ -68,10 +68,6 @@ def read_moments(reader: ShiftedReader) -> Moments:
     return _shifted(moments, reader.shift.x_centre, backend) if reader.leave_x else moments
 
 
-def _log_roots(roots: Array, xp: Any) -> Array:
-    return xp.sum(xp.log(xp.where(roots > 0, roots, 1.0)), dtype=xp.float64)
-
-
 def _sparse_sums(data: Dataset, y_centre: Floats) -> _Sums:
     """From the stored values alone, on the host, with X not shifted."""
     table, host = data.X, get_backend("numpy")
@@ -84,7 +80,7 @@ def _sparse_sums(data: Dataset, y_centre: Floats) -> _Sums:
             Z *= np.sqrt(data.weights.host_rows(rows))
             X = scipy.sparse.diags_array(Z[:, 0]) @ X
         n_rows, squares = np.count_nonzero(Z[:, 0]), np.einsum("ij,ij->j", Z, Z)
-        xx, logs = (X.T @ X).toarray(), _log_roots(Z[:, 0], np)
+        xx, logs = (X.T @ X).toarray(), host.sum_of_logs(Z[:, 0])
         return _Sums(n_rows, xx, Z.T @ X, Z[:, 0] @ Z, squares, logs)
 
     row_bytes = int(12 * table.density * table.n_columns) + 8 * (1 + data.Y.n_columns)

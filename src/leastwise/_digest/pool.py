@@ -46,7 +46,7 @@ class Pool:
         layout, logs = digests[0].layout, sum(d.log_weight for d in digests)
         digest = assemble(factor, self._shift, moments.n_rows, weight, eps, layout, logs)
         # A column that varies only between other digests has lost all its digits in centring.
-        offset, sd = np.abs(digest.x_offset), digest.x_sd()
+        offset, sd = np.abs(digest.x_offset), digest.x_sd
         return digest if np.all(offset <= 10 * sd) else None
 
     @cached_property

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -53,8 +54,9 @@ class Digest:
 
     def __post_init__(self) -> None:
         arrays = [value for value in vars(self).values() if isinstance(value, np.ndarray)]
-        # Norms spare a copy of a large matrix.
-        parts = [column_norms(a) if a.ndim == 2 and a.size > 2**14 else a for a in arrays]
+        # The norms of a large R spare a copy of it, and solvers need them anyway.
+        parts = [self.x_sd if a is self.R and a.size > 2**14 else a for a in arrays]
+        parts = [column_norms(a) if a.ndim == 2 and a.size > 2**14 else a for a in parts]
         if not np.isfinite(np.concat([self.weight, *parts], axis=None)).all():
             raise ValueError(
                 "X, y or sample_weight is too large to add up in float64, which ends at 1.8e308. "
@@ -200,6 +202,7 @@ class Digest:
     def is_sparse(self) -> bool:
         return isinstance(self.R, SparseRows)
 
+    @cached_property
     def x_sd(self) -> Floats:
         return self.R.norms if isinstance(self.R, SparseRows) else column_norms(self.R)
 

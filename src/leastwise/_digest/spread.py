@@ -26,7 +26,7 @@ class Spread:
 
     @classmethod
     def of(cls, digest: Digest) -> Self:
-        sd = np.concat([digest.x_sd(), digest.y_sd()])
+        sd = np.concat([digest.x_sd, digest.y_sd()])
         return cls(digest.weight, np.concat([digest.x_mean, digest.y_mean]), sd, digest.eps)
 
     def __add__(self, other: "Spread") -> "Spread":

@@ -61,7 +61,7 @@ def covariances(estimate: Estimate, kind: str, source: Source | None) -> Covaria
 def _can_whiten_last(estimate: Estimate, kind: str) -> bool:
     """That spares a product for each row, and magnifies rounding by the variance inflation."""
     sizes = np.r_[np.abs(estimate.whitener).max(initial=0), estimate.digest.weight]
-    sizes = np.r_[sizes, np.hypot(estimate.digest.x_sd(), estimate.digest.x_mean).max()]
+    sizes = np.r_[sizes, np.hypot(estimate.digest.x_sd, estimate.digest.x_mean).max()]
     in_range = np.all((sizes > 1e-50) & (sizes < 1e50))
     return bool(_POWERS.get(kind) == 0 and estimate.inflation.max() < 1e4 and in_range)
 

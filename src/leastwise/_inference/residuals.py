@@ -85,10 +85,10 @@ def check_rows(estimate: Estimate, totals: Totals) -> None:
     """Raise unless the count, weight, means and residuals are those of the digest."""
     digest, n_rows = estimate.digest, int(totals.n_rows[0])
     slack = 100 * max(estimate.rounding, 1e-10)
-    x_size = digest.x_sd() + 1e-6 * np.abs(digest.x_mean)
+    x_size = digest.x_sd + 1e-6 * np.abs(digest.x_mean)
     x_gap = np.abs(totals.means - (digest.x_mean - estimate.centre))
     # The residuals are known only to within the rounding of the terms that they are made of.
-    terms = np.hypot(digest.x_sd(), digest.x_mean) @ np.abs(estimate.coef) + np.abs(digest.y_mean)
+    terms = np.hypot(digest.x_sd, digest.x_mean) @ np.abs(estimate.coef) + np.abs(digest.y_mean)
     noise = (slack * estimate.y_scale + 1e-13 * terms) / estimate.unit
     bias = (digest.intercept(estimate.coef) - estimate.intercept) / estimate.unit
     spread = np.sqrt(totals.error_squares) - estimate.rmse / estimate.unit

@@ -56,7 +56,7 @@ class DigestModel(LinearModel):
 
         Parameters
         ----------
-        X : array, list, frame, or Dask array or frame, of shape (n_samples, n_features)
+        X : array, list, frame, sparse matrix, or Dask collection, of shape (n_samples, n_features)
         y : array, list, series or frame of shape (n_samples,) or (n_samples, n_targets)
         sample_weight : number or array of shape (n_samples,), optional
             Not negative. A row of weight 0 is as if absent.

@@ -69,6 +69,20 @@ class Design:
         columns = self.columns(slice(None) if which is None else which)
         return columns.mT @ columns
 
+    def outer(self, which: slice) -> Array:
+        """`BBᵀ` for these columns B."""
+        factors = self.factors[which]
+        common = float(factors[0])
+        if (
+            isinstance(self.rows, np.ndarray)
+            and 1e-50 < common < 1e50
+            and np.ptp(factors) < 1e-15 * common
+        ):
+            block = self._matrix[:, which]  # plain ridge scales all alike, which spares a copy
+            return block @ block.mT * common**2
+        block = self.columns(which)
+        return block @ block.mT
+
     def restricted(self, which: NDArray[np.int64]) -> "Design":
         return Design.of(self.rows[:, which], self.factors[which], self.backend)
 

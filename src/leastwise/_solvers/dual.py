@@ -175,8 +175,9 @@ class Dual:
         n_rows, p = self._light.shape
 
         def product(columns: slice) -> Array:
-            block = self._light.columns(columns)
-            block = block if rotation is None else rotation.mT @ block
+            if rotation is None:
+                return self._light.outer(columns)
+            block = rotation.mT @ self._light.columns(columns)
             return block @ block.mT
 
         least = min(2 * n_rows, 4096)

@@ -7,11 +7,12 @@ from numpy.typing import NDArray
 
 from .._backends import Array, Backend, Floats
 from .._digest import Digest
-from .active_set import Problems, attainable, minimise, slopes
+from .active_set import minimise
 from .design import Design
 from .faces import Faces
 from .normal_equations import solve_normal_equations
 from .penalty import HEAVIEST, Penalty
+from .problems import Problems, attainable, slopes
 from .solution import Solution, Steps
 from .standardise import Standardised, standardise
 

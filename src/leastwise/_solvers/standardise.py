@@ -55,7 +55,7 @@ class Standardised:
 
 
 def standardise(digest: Digest, fit_intercept: bool) -> Standardised:
-    scale, rounding = column_scales(digest.x_sd(), digest.x_mean, digest.eps, fit_intercept)
+    scale, rounding = column_scales(digest.x_sd, digest.x_mean, digest.eps, fit_intercept)
     R, C = (digest.R, digest.C) if fit_intercept else digest.uncentred()
     usable = rounding < 1
     return Standardised(digest, fit_intercept, R, C, scale, usable, rounding[usable])
