@@ -124,6 +124,7 @@ calls = [
     lambda: lw.Ridge().fit_batches((X[:900], y[:900]) for _ in range(99)),
     lambda: lw.LassoCV().fit(X, y),
     lambda: lw.RidgeCV().fit(sparse, y),
+    lambda: lw.LassoCV(1000).fit(X[:20, :10], X[:20]),
     lambda: lw.Ridge().fit(sparse, y),
 ]
 for call in calls:
@@ -138,10 +139,11 @@ for call in calls:
 def test_a_factor_that_cannot_fit_is_refused():
     run = subprocess.run([sys.executable, "-c", UNDER_A_CAP], capture_output=True, text=True)
     assert run.returncode == 0, run.stderr
-    dense, stream, folds, left_out, sparse = run.stdout.splitlines()
+    dense, stream, folds, left_out, path, sparse = run.stdout.splitlines()
     assert "a factor of 30,000 × 30,000, which takes about 79.20 GB" in dense
     assert "Use SGDRegressor" in dense
     assert "Use SGDRegressor" in stream
     assert "SGDRegressor" in folds
     assert "pass cv=5" in left_out
+    assert "a path of 1,000 × 10 × 30,000 coefficients" in path
     assert sparse == "Ridge()"

@@ -3,7 +3,7 @@
 from .accumulate import Accumulator
 from .build import centred_reader, digest_dataset
 from .few_rows import centred_rows, positive_shares
-from .limits import check_factor_fits
+from .limits import check_factor_fits, check_memory
 from .matrices import column_norms, compress
 from .pool import Pool
 from .record import Digest
@@ -27,6 +27,7 @@ __all__ = [
     "centred_reader",
     "centred_rows",
     "check_factor_fits",
+    "check_memory",
     "column_norms",
     "compress",
     "digest",

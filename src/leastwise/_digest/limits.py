@@ -27,11 +27,15 @@ def check_factor_fits(
     copies: int = 1,
 ) -> None:
     """`copies` is how many digests the work holds."""
-    needed = _bytes_needed(n_rows, n_features, copies)
+    what = f"a factor of {min(n_rows, n_features):,} × {n_features:,}"
+    check_memory(_bytes_needed(n_rows, n_features, copies), what, remedy, backend)
+
+
+def check_memory(needed: int, what: str, remedy: str, backend: Backend | None = None) -> None:
     if needed > _ALWAYS_FITS and needed > (free := _free_bytes(backend)):
         raise ValueError(
-            f"This needs a factor of {min(n_rows, n_features):,} × {n_features:,}, which takes "
-            f"about {needed / 1e9:,.2f} GB to compute, and {free / 1e9:,.2f} GB is free. {remedy}."
+            f"This needs {what}, which takes about {needed / 1e9:,.2f} GB to compute, "
+            f"and {free / 1e9:,.2f} GB is free. {remedy}."
         )
 
 

@@ -10,7 +10,7 @@ import scipy.linalg
 
 from .._backends import Array, Backend, Floats
 from .._data import Part, Reduction, Source, add_up, as_groupings
-from .._digest import check_factor_fits
+from .._digest import check_memory
 from .clusters import ClusterSums
 from .estimate import Estimate
 from .residuals import Block, Totals, check_rows, read_residuals, room_left
@@ -39,8 +39,9 @@ def covariances(estimate: Estimate, kind: str, source: Source | None) -> Covaria
     if kind not in _KINDS:
         raise ValueError(f"cov must be one of {', '.join(map(repr, _KINDS))}, not {kind!r}.")
     n_rows, df, (p, k) = estimate.digest.n_rows, estimate.df_resid, estimate.coef.shape
-    copies = k if kind == "classical" else 8 * k
-    check_factor_fits(p, p, remedy="Each target has its own: fit fewer at a time", copies=copies)
+    needed = 8 * p * p * (4 + k * (1 if kind == "classical" else 8))
+    what = f"a {p:,} × {p:,} covariance for each of {k:,} target(s)"
+    check_memory(needed, what, "Fit fewer targets or features at a time")
     if source is not None:
         reduction = Reduction(partial(_step, estimate, kind), _merge)
         sums: _Sums = source.reduce(reduction).value

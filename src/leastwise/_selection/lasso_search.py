@@ -6,6 +6,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from .._backends import Backend, Floats
+from .._digest import check_memory
 from .._solvers import ElasticNetPath, Penalty, Solution, Steps, standardise
 from .folds import Folds
 from .search import Choice, relative_squares, smallest_wins
@@ -32,7 +33,10 @@ class _Search:
         self._last: list[Floats | None] = [None] * len(paths)
 
     def extend(self, alphas: Floats) -> None:
-        errors, whole = [], None
+        (n_alphas, p, k), errors, whole = self.coefs.shape, [], None
+        what = f"a path of {n_alphas + len(alphas):,} × {p:,} × {k:,} coefficients"
+        needed = 8 * p * k * (n_alphas + 6 * len(alphas))
+        check_memory(needed, what, "Use fewer alphas, or fewer targets at a time")
         least = _SHARE_OF_PENALTY * self._paths[0].heaviest_penalty(alphas[-1], self.l1_ratio)
         for number, path in enumerate(self._paths):
             near = whole if self._last[number] is None else self._last[number]
