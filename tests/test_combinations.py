@@ -10,6 +10,7 @@ import sklearn.linear_model as sk
 from numpy.testing import assert_allclose
 from problems import ESTIMATORS, assert_same_model, correlated
 from sklearn.base import clone
+from sklearn.metrics import get_scorer
 from sklearn.model_selection import GridSearchCV, GroupKFold, cross_val_score
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
@@ -160,9 +161,10 @@ def test_metadata_routing_in_a_parallel_search(rows):
     with sklearn.config_context(enable_metadata_routing=True):
         inner = lw.RidgeCV(cv=GroupKFold(2)).set_fit_request(sample_weight=True, groups=True)
         scaler = StandardScaler().set_fit_request(sample_weight=False)
-        pipeline = make_pipeline(scaler, inner.set_score_request(sample_weight=True))
+        pipeline = make_pipeline(scaler, inner)
+        scoring = get_scorer("r2").set_score_request(sample_weight=True)
         search = GridSearchCV(
-            pipeline, {"ridgecv__alphas": [[1], [1e4]]}, cv=GroupKFold(3), n_jobs=2
+            pipeline, {"ridgecv__alphas": [[1], [1e4]]}, scoring=scoring, cv=GroupKFold(3), n_jobs=2
         )
         search.fit(X, y, sample_weight=weights, groups=groups)
     expected = sk.Ridge(1).fit(StandardScaler().fit_transform(X), y, weights)

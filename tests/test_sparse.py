@@ -120,7 +120,7 @@ def test_nearly_collinear_columns(on, route, rng):
 
 
 @pytest.mark.parametrize("route", ["iterated"], indirect=True)
-@pytest.mark.parametrize("degree", [3, 6, 9])
+@pytest.mark.parametrize("degree", [3, 6, 8])  # past 8, the dense fit has no six digits either
 def test_a_polynomial_among_the_columns(on, route, rng, degree):
     (X, y), x = problem(rng), rng.uniform(1, 2, 500)
     X, y = np.c_[X, x[:, None] ** np.arange(1, degree + 1)], y + np.sin(9 * x)
@@ -129,6 +129,7 @@ def test_a_polynomial_among_the_columns(on, route, rng, degree):
         lw.LinearRegression().fit(X, y),
     )
     assert_allclose(found.coef_, expected.coef_, rtol=1e-6)
+    assert found.rank_ or degree < 8  # it was factored after all
 
 
 def test_streams_and_inference(on, route, rng):

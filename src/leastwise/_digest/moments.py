@@ -62,7 +62,7 @@ def read_moments(reader: ShiftedReader) -> Moments:
     gram = xp.concat([za[:1, :], xp.concat([za[:1, 1:].mT, total.xx], axis=1)])
     n_rows, log_roots = float(reader.data.n_rows), 0.0
     if reader.data.weights is not None:
-        counted = xp.astype(total.n_rows, xp.float64)
+        counted = xp.asarray(total.n_rows, dtype=xp.float64, device=backend.device)
         n_rows, log_roots = backend.to_numpy(xp.stack([counted, total.log_roots])).tolist()
     moments = Moments(int(n_rows), gram, za[1:, :].mT, total.zz[1:], 1.0, log_roots)
     return _shifted(moments, reader.shift.x_centre, backend) if reader.leave_x else moments
