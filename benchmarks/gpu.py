@@ -125,7 +125,7 @@ def products(bench, X, y, expected):
     block = X[: bench.backend.block_bytes // X[0].nbytes]
     calls = {
         "plain GEMM": lambda: block.T @ block,
-        "split-K": partial(bench.backend.gram, block),
+        "split-K": partial(bench.backend.cross, block, block),
         "SYRK": partial(rivals.syrk, block),
     }
     best, answers = bench.time(calls)

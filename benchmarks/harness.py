@@ -59,7 +59,7 @@ def peak_megabytes(call):
 
 def descent_over_rows(xp, X, y, rate, steps):
     """The textbook loop, and its coefficients after each step."""
-    coef, intercept = xp.zeros(X.shape[1], X.dtype), 0.0
+    coef, intercept = xp.zeros(X.shape[1], dtype=X.dtype), 0.0
     path = [coef]
     for _ in range(steps):
         residual = X @ coef + intercept - y

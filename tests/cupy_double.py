@@ -51,16 +51,20 @@ class DeviceArray(np.ndarray):
 class Namespace:
     """NumPy's functions, giving device arrays, of at most `most_bytes` each."""
 
-    def __init__(self):
-        self.most_bytes, self.refusals = np.inf, 0
+    def __init__(self, module=np):
+        self._module, self.most_bytes, self.refusals = module, np.inf, 0
 
     def __getattr__(self, name):
-        found = getattr(np, name)
+        if name == "linalg":
+            return Namespace(np.linalg)
+        found = getattr(self._module, name)
         if isinstance(found, type) or not callable(found):
             return found
         return lambda *args, device=None, **options: self._on_device(found(*args, **options))
 
     def _on_device(self, result):
+        if isinstance(result, tuple) and hasattr(result, "_make"):
+            return result._make(map(self._on_device, result))
         if not isinstance(result, np.ndarray):
             return result
         if result.nbytes > self.most_bytes:

@@ -185,13 +185,13 @@ def test_digests_as_folds(on, rng, kind):
 @pytest.mark.parametrize("cv", [5, ms.TimeSeriesSplit(4), ms.KFold(shuffle=True, random_state=0)])
 def test_the_rows_are_read_once(rng, monkeypatch, cv):
     X, y = noisy(rng, 40_000, 10)
-    counts, block = [], Table.block
+    counts, block = [], Table.parts
 
     def counting(table, rows, backend):
         counts.append(len(range(table.n_rows)[rows]) * (table.label == "X"))
         return block(table, rows, backend)
 
-    monkeypatch.setattr(Table, "block", counting)
+    monkeypatch.setattr(Table, "parts", counting)
     lw.LassoCV(cv=cv).fit(X, y)
     assert sum(counts) == len(X)
 

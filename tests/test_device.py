@@ -54,17 +54,17 @@ def test_pytorch_tensor(on, rng):
 def test_small_means_need_no_shift(on, rng, monkeypatch, dtype, mean, shifts_x):
     X = rng.normal(mean, 1, (300, 3)).astype(dtype)
     y = (X @ [1, 2, 3] + rng.normal(size=300)).astype(dtype)
-    widths, shift = set(), type(on.backend).shift
+    shifted, moments = set(), type(on.backend).moments
 
-    def recorded(backend, block, centre, out):
-        widths.add(block.shape[1])
-        shift(backend, block, centre, out)
+    def recorded(backend, block):
+        shifted.add(block.features[0].centre.any())
+        return moments(backend, block)
 
-    monkeypatch.setattr(type(on.backend), "shift", recorded)
+    monkeypatch.setattr(type(on.backend), "moments", recorded)
     exact = exact_fit(X, y)
     assert exact.error(on.fit(X, y).coef_) < exact.promised_error(X.dtype) / 10
-    if on.backend.most_unshifted_loss:
-        assert (3 in widths) == shifts_x
+    if on.backend.most_unshifted_factor:
+        assert shifted == {shifts_x}
 
 
 def test_sample_that_overstates_the_spread(on, rng):

@@ -50,14 +50,14 @@ def test_residual_of_a_close_fit_does_not_cancel(on, rng, dtype, noise):
 @pytest.fixture
 def reads_of_x(monkeypatch):
     """Collects the share of X in each block that is read."""
-    shares, block = [], Table.block
+    shares, block = [], Table.parts
 
     def counted(table, rows, backend):
         if table.label == "X":
             shares.append((rows.stop - rows.start) / table.n_rows)
         return block(table, rows, backend)
 
-    monkeypatch.setattr(Table, "block", counted)
+    monkeypatch.setattr(Table, "parts", counted)
     return shares
 
 

@@ -79,7 +79,7 @@ def test_failed_fit_leaves_the_model_as_it_was(on, kind, rng, monkeypatch):
     def interrupt(*_):
         raise KeyboardInterrupt
 
-    monkeypatch.setattr(Table, "block", interrupt)
+    monkeypatch.setattr(Table, "parts", interrupt)
     with pytest.raises(KeyboardInterrupt):
         model.fit(on.put(X), on.put(y))
     assert pickle.dumps(model) == before

@@ -234,7 +234,7 @@ def test_collinearity_marks_only_what_it_leaves_open(on, rng, cov, dtype):
 
 def test_a_constant_target_and_constant_features(on, rng):
     X, y, _ = problem(rng, 50)
-    assert not on.fit(X, np.full(50, 3.0)).summary().stderr.any()
+    assert on.fit(X, np.full(50, 3.0)).summary().no_stderr == ["exact fit"] * 4
     ones = np.ones((50, 1))
     summary = summary_on(on, on.fit(ones, y), ones, y, cov="HC1")
     assert_allclose(summary.stderr[0], y.std(ddof=1) / 50**0.5)
@@ -345,7 +345,6 @@ def test_other_models_offer_none(model):
         (lambda m, X, y: m.summary(level=95), "level must be between"),
         (lambda m, X, y: m.predict_interval(X, kind="confidence"), "kind must be"),
         (lambda m, X, y: m.fit(X[:4], y[:4]).summary(), "no degrees of freedom"),
-        (lambda m, X, y: m.set_params(fit_intercept=False).summary(), "present parameters"),
     ],
 )
 def test_bad_arguments(rng, call, message):

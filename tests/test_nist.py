@@ -43,7 +43,7 @@ def test_certified_inference(on, reference_data, name):
     tol = 10.0 ** -min(LEAST_DIGITS[name], 13)
     for field in ("stderr", "residual_sd", "r2", "f"):
         found, expected = getattr(summary, field), np.array(certified[field], dtype=float)
-        if np.isinf(expected).all():  # an exact fit
-            assert found > tol**-2
+        if field in ("stderr", "f") and not float(certified["residual_sd"]):
+            assert np.isnan(found).all()  # an exact fit has no tests
         else:
             np.testing.assert_allclose(found, expected, tol, tol * (not expected.any()))

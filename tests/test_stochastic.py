@@ -90,14 +90,14 @@ def test_extreme_units_and_rows_of_weight_zero(on, rng, unit):
 
 @pytest.mark.parametrize(("n_rows", "batch_size"), [(1000, 7), (9001, 256), (50, 999)])
 def test_an_epoch_takes_each_row_once(on, rng, monkeypatch, n_rows, batch_size):
-    seen, block = [], Table.block
+    seen, block = [], Table.parts
 
     def recorded(table, rows, backend):
-        if table.label == "X" and not isinstance(rows, slice):
+        if table.label == "y" and not isinstance(rows, slice):
             seen.append(rows)
         return block(table, rows, backend)
 
-    monkeypatch.setattr(Table, "block", recorded)
+    monkeypatch.setattr(Table, "parts", recorded)
     on.fit(*correlated(rng, n_rows), batch_size=batch_size, max_iter=1, tol=0, **SGD)
     assert sorted(np.concat(seen[1:])) == list(range(n_rows))  # the first read measures L
 

@@ -108,3 +108,34 @@ def test_matrix_method(on, ones_column):
     assert_allclose(model.intercept_, 0, atol=1e-13)
     assert lw.mean_squared_error(y, on.predict(model, X)) < 1e-26
     assert on.score(model, X, y) == 1
+
+
+def standardised_lstsq(X, y):
+    """LAPACK's solution of least norm, in standardised units, and those units."""
+    X, y = X.astype(float), y.astype(float)
+    sd = np.where(X.std(axis=0) > 0, X.std(axis=0), 1)
+    coef = np.linalg.lstsq((X - X.mean(axis=0)) / sd, (y - y.mean()) / y.std(), rcond=1e-9)[0]
+    return coef, sd / y.std()
+
+
+@pytest.mark.parametrize("form", ["frame", "float64", "float32"])
+def test_flight_delays(kind, flights, form):
+    complete = flights.select_dtypes("number").dropna()
+    X, y = complete.drop(columns="arr_delay"), complete["arr_delay"]
+    expected, units = standardised_lstsq(X.to_numpy(), y.to_numpy())
+    with pytest.warns(lw.RankWarning, match="collinearity"):  # the time is 100·hour + minute
+        model = kind().fit(X if form == "frame" else X.to_numpy(form), y)
+    assert (len(X), model.rank_) == (327_346, 11)
+    tol = 1e-4 if kind is lw.GDRegressor or form == "float32" else 1e-10
+    assert_allclose(model.coef_ * units, expected, atol=tol, rtol=0)
+
+
+@pytest.mark.parametrize("dtype", [np.float64, np.float32])
+def test_house_prices_repeated_to_millions_of_rows(kind, king_county, dtype):
+    X = king_county.drop(columns=["id", "date", "price"]).to_numpy(dtype)
+    y = king_county["price"].to_numpy(dtype)
+    expected, units = standardised_lstsq(X, y)
+    with pytest.warns(lw.RankWarning):
+        model = kind().fit(np.tile(X, (100, 1)), np.tile(y, 100))
+    tol = 1e-4 if kind is lw.GDRegressor or dtype is np.float32 else 1e-10
+    assert_allclose(model.coef_ * units, expected, atol=tol, rtol=0)

@@ -1,8 +1,10 @@
 """The backend registry, and the little that the Array API standard lacks."""
 
-from .base import Array, Backend, BackendUnavailableError, Floats
+from .base import Backend, BackendUnavailableError
+from .blocks import Array, Block, Floats, Indices, Iterate, Moments, Pace, Precision, Shifted
 from .cupy_backend import is_cupy_sparse, sparse_from_cupy
 from .memory import free_host_bytes
+from .portable import descend as descend_formed
 from .registry import (
     BackendFallbackWarning,
     adopt,
@@ -18,11 +20,19 @@ __all__ = [
     "Backend",
     "BackendFallbackWarning",
     "BackendUnavailableError",
+    "Block",
     "Floats",
+    "Indices",
+    "Iterate",
+    "Moments",
+    "Pace",
+    "Precision",
+    "Shifted",
     "adopt",
     "available_backends",
     "backend_names",
     "choose_backend",
+    "descend_formed",
     "free_host_bytes",
     "get_backend",
     "is_cupy_sparse",

@@ -4,18 +4,15 @@ from collections.abc import Callable, Generator, Iterator, Sequence
 from contextlib import contextmanager
 from functools import cache, cached_property
 from threading import Event
-from typing import Any, NamedTuple, TypeAlias, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 import array_api_compat
 import numpy as np
 from numpy.typing import NDArray
 
+from . import portable
+from .blocks import Array, Block, Floats, Indices, Iterate, Moments, Pace, Precision, Shifted
 from .memory import free_host_bytes
-
-Array: TypeAlias = Any
-"""An array of a backend's namespace. The standard has no type for it."""
-
-Floats: TypeAlias = NDArray[np.float64]
 
 Result = TypeVar("Result")
 
@@ -57,12 +54,12 @@ class Backend:
         About how much of the data is worked on at a time.
     workers : int
         How many tasks `map` runs at once.
-    most_unshifted_loss : float
+    most_unshifted_factor : float
         Data whose 1 + (mean / sd)² is under this may be multiplied where it lies, without
         being shifted first. That saves memory traffic, and magnifies rounding by this factor.
     """
 
-    most_unshifted_loss = 0.0
+    most_unshifted_factor = 0.0
     workers = 1
 
     def __init__(self, name: str, xp: Any, device: Any) -> None:
@@ -138,34 +135,63 @@ class Backend:
         with self.activate():
             return array[self.asarray(rows[:, None]), self.asarray(np.arange(array.shape[1]))]
 
-    def shift(self, block: Array, centre: Array, out: Array) -> None:
-        """Write `block − centre` to `out`, rounding to its type only after subtracting."""
-        out[...] = self.xp.astype(block - centre, out.dtype, copy=False)
+    def dtype(self, precision: Precision) -> Any:
+        return self.xp.float32 if precision is np.float32 else self.xp.float64
 
-    def scale_rows(self, block: Array, factors: Array) -> None:
-        """Multiply `block` by a column of factors, in place."""
-        block *= factors
+    def for_size(self, n_values: int) -> "Backend":
+        """The backend for a pass over this many values."""
+        return self
 
-    def multiply(self, block: Array, matrix: Array) -> Array:
-        """`block @ matrix`, for a tall block, with each column of the result contiguous."""
-        return (matrix.mT @ block.mT).mT
+    def works_in_place(self, n_columns: int = 0, n_results: int = 0) -> bool:
+        """Whether `moments` of this many columns, and `project` to this many, copy nothing."""
+        return False
 
-    def row_squares(self, block: Array) -> Array:
-        """Each row's sum of squares."""
-        return self.multiply(block * block, self.xp.ones_like(block[:1, :]).mT)[:, 0]
+    def moments_to_numpy(self, moments: Moments) -> Moments:
+        """In one transfer."""
+        xp, products, k = self.xp, moments.products, moments.squares.shape[0]
+        counts = xp.stack([xp.zeros_like(products[0, 0]) + it for it in moments[2:]])
+        packed = self.to_numpy(xp.concat([xp.reshape(products, (-1,)), moments.squares, counts]))
+        return Moments(packed[: -k - 2].reshape(products.shape), packed[-k - 2 : -2], *packed[-2:])
+
+    def moments(self, block: Block) -> Moments:
+        """All the sums that least squares needs from a block of rows."""
+        return portable.moments(self, block)
+
+    def project(
+        self, columns: Sequence[Shifted], matrix: Floats, precision: Precision = np.float64
+    ) -> Array:
+        """`[1, columns] @ matrix`, as a new array."""
+        return portable.project(self, columns, matrix, precision)
+
+    def group_sums(
+        self, columns: Sequence[Shifted], factors: Array | None, codes: Indices, n_groups: int
+    ) -> Array:
+        """A row for each group: the sum of its rows of `factors · [1, columns]`, in float64."""
+        return portable.group_sums(self, columns, factors, codes, n_groups)
+
+    def descend(self, block: Block, rows: Indices | None, pace: Pace, start: Iterate) -> Iterate:
+        """Take a gradient step on the squared errors of each mini-batch of the block in turn.
+
+        The features are one matrix. With `rows`, the block's are those rows of it.
+        """
+        if rows is not None:
+            (X,) = block.features
+            block = block._replace(features=[X._replace(parts=[self.take_rows(X.parts[0], rows)])])
+        X, Z = self.form(block)
+        return portable.descend(self, X, Z[:, 1:], pace, start)
+
+    def form(self, block: Block) -> tuple[Array, Array]:
+        """The features and `[1, targets]`, shifted and weighted. Do not write to the first."""
+        return portable.form(self, block)
 
     def row_dots(self, left: Array, right: Array) -> Array:
-        """The dot product of each pair of rows, for a few long ones."""
+        """The dot product of each pair of rows."""
         return self.xp.sum(left * right, axis=1)
-
-    def gram(self, block: Array) -> Array:
-        """`blockᵀ @ block` in float64, multiplied in the block's own type."""
-        return self.cross(block, block)
 
     def cross(self, left: Array, right: Array) -> Array:
         """`leftᵀ @ right` in float64, multiplied in the operands' own type."""
         n_rows, tile = left.shape[0], self.tile_rows(left.shape[1])
-        if n_rows <= tile or not left.shape[1]:
+        if n_rows <= tile or not (left.shape[1] and right.shape[1]):
             return self.xp.astype(left.mT @ right, self.xp.float64, copy=False)
         whole = n_rows - n_rows % tile
         if whole == n_rows:
@@ -185,21 +211,8 @@ class Backend:
         return min(LONGEST_TILE, SHORTEST_TILE << (width // 4).bit_length())
 
     def longest_sum(self, width: int) -> int:
-        """The most terms that `gram` adds one after another. A CPU's BLAS splits tiles further."""
+        """The most terms that `moments` adds one after another. A CPU splits tiles further."""
         return SHORTEST_TILE
-
-    def dots(self, left: Array, right: Array) -> Array:
-        """The dot product of each pair of columns, in float64. A single left one serves all."""
-        if left.shape[1] == 1:
-            return self.cross(left, right)[0, :]
-        if left.shape[1] <= 8:
-            return self.xp.linalg.diagonal(self.cross(left, right))
-        return self.dots(self.xp.ones_like(left[:, :1]), left * right)
-
-    def sum_of_logs(self, values: Array) -> Array:
-        """Of those that are positive, in float64."""
-        xp = self.xp
-        return xp.sum(xp.log(xp.where(values > 0, values, 1.0)), dtype=xp.float64)
 
     def cholesky(self, matrix: Array) -> Array | None:
         """The lower Cholesky factor, or None if `matrix` is not positive definite."""

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .base import Array
+from .blocks import Array
 
 _INT32_LIMIT = 2**31
 

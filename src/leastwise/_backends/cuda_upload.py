@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from .base import Array
+from .blocks import Array
 from .numpy_backend import NumPyBackend
 
 _BYTES_A_COPY = 2**24

@@ -8,7 +8,8 @@ from typing import Any
 
 from numpy.typing import NDArray
 
-from .base import Array, Backend, BackendUnavailableError, SparseProducts
+from .base import Backend, BackendUnavailableError, SparseProducts
+from .blocks import Array
 from .cuda_products import tile_products
 from .cuda_upload import Uploader
 
@@ -24,7 +25,7 @@ class CuPyBackend(Backend):
     """Computes on one CUDA device. An instance serves one call, and holds its upload buffers."""
 
     # A shift moves X through memory twice more, which doubles the time of a narrow fit.
-    most_unshifted_loss = 100.0
+    most_unshifted_factor = 100.0
 
     def __init__(self, index: int) -> None:
         import array_api_compat.cupy
@@ -83,9 +84,6 @@ class CuPyBackend(Backend):
         # A Device object remembers what it replaced, so threads must not share one.
         with super().activate(), cupy.cuda.Device(self.device.id):
             yield
-
-    def shift(self, block: Array, centre: Array, out: Array) -> None:
-        self.xp.subtract(block, centre, out=out)
 
     def longest_sum(self, width: int) -> int:
         return self.tile_rows(width)
@@ -155,7 +153,7 @@ def _try_out(index: int) -> None:
         backend = CuPyBackend(index)
         with backend.activate():
             identity = backend.xp.eye(2)
-            lower = backend.cholesky(backend.gram(identity))
+            lower = backend.cholesky(backend.cross(identity, identity))
             backend.solve_triangular(lower, identity, lower=True)
     except MemoryError as error:
         raise BackendUnavailableError(

@@ -1,6 +1,5 @@
-"""The NumPy backend: the portable operations, arranged to suit a CPU."""
+"""The NumPy backend: compiled kernels for large blocks, and threads to share them out."""
 
-import math
 from collections.abc import Callable, Generator, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from functools import cached_property, partial
@@ -11,7 +10,8 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.linalg import blas, lapack
 
-from .base import LONGEST_TILE, Array, Backend, Result
+from .base import Backend, Result
+from .blocks import Array, Block, Floats, Indices, Iterate, Moments, Pace, Precision, Shifted
 from .threads import MOST_THREADS, blas_threads, one_blas_thread, thread_map
 
 # A block should stay in the cache while it is shifted and multiplied.
@@ -20,10 +20,12 @@ _BLOCK_BYTES = 3 * 2**20
 _ALL_BLOCKS_BYTES = 12 * 2**20
 # Past this, one block at a time is shared out by BLAS's own threads.
 _POOL_BYTES = 2**27
-# Rows this short are too short for NumPy's inner loops and for BLAS's kernels.
-_NARROW = 6
-# Up to this many columns, a matrix-vector product each beats one matrix product.
-_FEW = 3
+# A smaller pass is quick enough without importing the compiler.
+_LEAST_COMPILED_VALUES = 2**16
+# Past this many columns a tile outgrows the cache, and BLAS is quicker.
+_WIDEST_COMPILED = 400
+# For more results a row, BLAS's matrix products are quicker than our kernels.
+_FEW_RESULTS = 4
 
 
 class NumPyBackend(Backend):
@@ -31,6 +33,7 @@ class NumPyBackend(Backend):
 
     def __init__(self) -> None:
         super().__init__("numpy", np, "cpu")
+        self._compiles = False
 
     @cached_property
     def workers(self) -> int:  # type: ignore[override]
@@ -74,68 +77,53 @@ class NumPyBackend(Backend):
         in_place = array.flags.c_contiguous and array.flags.aligned
         return array.take(rows, axis=0) if in_place else array[rows]
 
-    def shift(self, block: Array, centre: Array, out: Array) -> None:
-        n_rows, width = block.shape
-        if width > 1 and block.flags.c_contiguous and out.flags.c_contiguous:
-            # One inner loop for many rows, long enough that NumPy does not buffer it.
-            rows = math.gcd(n_rows, 1 << (np.getbufsize() // width).bit_length())
-            block, out = block.reshape(-1, rows * width), out.reshape(-1, rows * width)
-            centre = centre[None].repeat(rows, axis=0).ravel()
-        np.subtract(block, centre, out=out)
+    def for_size(self, n_values: int) -> Backend:
+        sized = object.__new__(type(self))
+        vars(sized).update(vars(self), _compiles=n_values >= _LEAST_COMPILED_VALUES)
+        return sized
 
-    def scale_rows(self, block: Array, factors: Array) -> None:
-        order: Any = "F" if block.shape[1] < _NARROW else "K"
-        np.multiply(block, factors, out=block, order=order)
+    def works_in_place(self, n_columns: int = 0, n_results: int = 0) -> bool:
+        return self._compiles and n_columns <= _WIDEST_COMPILED and n_results <= _FEW_RESULTS
 
-    def row_squares(self, block: Array) -> Array:
-        return np.vecdot(block, block)
+    def moments_to_numpy(self, moments: Moments) -> Moments:
+        return moments
+
+    def moments(self, block: Block) -> Moments:
+        columns = [*block.features, *block.targets]
+        if not (self.works_in_place(sum(len(it.centre) for it in columns)) and _are_plain(columns)):
+            return super().moments(block)
+        from . import compiled
+
+        return compiled.moments(block)
+
+    def project(
+        self, columns: Sequence[Shifted], matrix: Floats, precision: Precision = np.float64
+    ) -> Array:
+        if not (self.works_in_place(n_results=matrix.shape[1]) and _are_plain(columns)):
+            return super().project(columns, matrix, precision)
+        from . import compiled
+
+        return compiled.project(columns, matrix, precision)
+
+    def group_sums(
+        self, columns: Sequence[Shifted], factors: Array | None, codes: Indices, n_groups: int
+    ) -> Array:
+        if not (self.works_in_place(sum(len(it.centre) for it in columns)) and _are_plain(columns)):
+            return super().group_sums(columns, factors, codes, n_groups)
+        from . import compiled
+
+        return compiled.group_sums(columns, factors, codes, n_groups)
+
+    def descend(self, block: Block, rows: Indices | None, pace: Pace, start: Iterate) -> Iterate:
+        (X,), (Y,) = block.features, block.targets
+        if not self.works_in_place(n_results=len(Y.centre)):
+            return super().descend(block, rows, pace, start)
+        from . import compiled
+
+        return compiled.descend(X, rows, self.form(block._replace(features=[]))[1], pace, start)
 
     def row_dots(self, left: Array, right: Array) -> Array:
         return np.einsum("ij,ij->i", left, right)
-
-    def gram(self, block: Array) -> Array:
-        n_rows, width = block.shape
-        if not 1 < width <= _NARROW or n_rows % 4 or not block.flags.forc:
-            return self.cross(block, block)
-        # Lay four rows side by side, to fill BLAS's registers, and add the diagonal blocks.
-        if block.flags.c_contiguous:
-            folded = block.reshape(-1, 4 * width)
-            return np.einsum("aiaj->ij", self.cross(folded, folded).reshape(4, width, 4, width))
-        folded = block.T.reshape(4 * width, -1).T
-        return np.einsum("iaja->ij", self.cross(folded, folded).reshape(width, 4, width, 4))
-
-    def sum_of_tiles(self, left: Array, right: Array, tile: int) -> Array:
-        width = left.shape[1]
-        if not 1 < width <= _FEW:
-            return super().sum_of_tiles(left, right, tile)
-        # One matrix-vector product a column, each tile taken by all of them while it is cached.
-        vectors = left.T.reshape(width, -1, 1, tile).swapaxes(0, 1)
-        tiles = right.reshape(-1, 1, tile, right.shape[1])
-        return np.add.reduce(vectors @ tiles, dtype=np.float64)[:, 0]
-
-    def dots(self, left: Array, right: Array) -> Array:
-        if right.shape[1] > 8 and right.flags.c_contiguous:
-            if left.shape == right.shape and left.dtype == np.float64:
-                return np.einsum("ij,ij->j", left, right)
-            return super().dots(left, right)
-        # BLAS's dot keeps many partial sums, so long tiles lose nothing.
-        whole = len(left) - len(left) % LONGEST_TILE
-        total = np.zeros(right.shape[1])
-        if whole:
-            left_tiles = left[:whole].T.reshape(left.shape[1], -1, LONGEST_TILE)
-            right_tiles = right[:whole].T.reshape(right.shape[1], -1, LONGEST_TILE)
-            total = np.add.reduce(np.vecdot(left_tiles, right_tiles), axis=1, dtype=np.float64)
-        if whole < len(left):
-            total = total + np.vecdot(left[whole:].T, right[whole:].T)
-        return total
-
-    def sum_of_logs(self, values: Array) -> Array:
-        # Logarithms are slow, so multiply first, if no product is 0 or out of range.
-        if len(values) % 16 == 0:
-            products = np.multiply.reduce(values.reshape(16, -1))
-            if products.min() > 1e-30 and products.max() < 1e30:
-                return np.log(products, dtype=np.float64).sum()
-        return super().sum_of_logs(values)
 
     def cholesky(self, matrix: Array) -> Array | None:
         upper, failure = _call_scipy(lapack.dpotrf, matrix)
@@ -147,6 +135,11 @@ class NumPyBackend(Backend):
 
     def invert_triangular(self, matrix: Array, *, lower: bool) -> Array:
         return _call_scipy(partial(lapack.dtrtri, lower=not lower), matrix)[0].T
+
+
+def _are_plain(columns: Sequence[Shifted]) -> bool:
+    """The kernels leave out scales, which only data in extreme units needs."""
+    return all(shifted.scale is None for shifted in columns)
 
 
 def _call_scipy(routine: Callable[[Array], Any], matrix: Array) -> Any:

@@ -7,7 +7,8 @@ from typing import Any
 import array_api_compat
 import numpy as np
 
-from .base import Array, Backend, BackendUnavailableError
+from .base import Backend, BackendUnavailableError
+from .blocks import Array
 from .cupy_backend import open_cupy, view_in_cupy
 from .numpy_backend import NumPyBackend
 

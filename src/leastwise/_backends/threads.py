@@ -2,14 +2,12 @@
 
 import os
 import threading
-from collections import deque
 from collections.abc import Callable, Generator, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor, wait
 from contextlib import AbstractContextManager, contextmanager, suppress
 from functools import cache
-from typing import Any
 
-from threadpoolctl import ThreadpoolController
+from threadpoolctl import LibController, ThreadpoolController
 
 from .base import Result
 
@@ -18,8 +16,13 @@ MOST_THREADS = 16
 
 
 @cache
-def _blas() -> Any:
-    return ThreadpoolController().select(user_api="blas")
+def _blas() -> list[LibController]:
+    return list(ThreadpoolController().select(user_api="blas").lib_controllers)
+
+
+def _set_threads(counts: list[int]) -> None:
+    for library, count in zip(_blas(), counts, strict=True):
+        library.set_num_threads(count)
 
 
 class _BlasLimit:
@@ -28,19 +31,19 @@ class _BlasLimit:
     def __init__(self) -> None:
         self._lock = threading.Lock()
         self._holders = 0
-        self._limiter: Any = None
-        self._threads_before = 1
+        self._counts: list[int] = []
 
     def threads(self) -> int:
         with self._lock:
-            return self._threads_before if self._holders else self._threads_now()
+            counts = self._counts if self._holders else [it.num_threads for it in _blas()]
+        return min(filter(None, counts), default=0) or os.cpu_count() or 1
 
     @contextmanager
     def one_thread(self) -> Iterator[None]:
         with self._lock:
             if not self._holders:
-                self._threads_before = self._threads_now()
-                self._limiter = _blas().limit(limits=1)
+                self._counts = [library.num_threads for library in _blas()]
+                _set_threads([1] * len(self._counts))
             self._holders += 1
         try:
             yield
@@ -48,12 +51,7 @@ class _BlasLimit:
             with self._lock:
                 self._holders -= 1
                 if not self._holders:
-                    self._limiter.restore_original_limits()
-
-    @staticmethod
-    def _threads_now() -> int:
-        counts = [library.num_threads for library in _blas().lib_controllers]
-        return min(filter(None, counts), default=0) or os.cpu_count() or 1
+                    _set_threads(self._counts)
 
 
 _limit = _BlasLimit()
@@ -71,27 +69,40 @@ def one_blas_thread() -> AbstractContextManager[None]:
 def thread_map(
     task: Callable[[int], Result], items: Iterable[int], workers: int, stop: threading.Event
 ) -> Generator[Result, None, None]:
-    """Like `map`, on a pool. Only a few results wait at a time, however many items there are."""
-    waiting: deque[Future[Result]] = deque()
+    """Like `map`, on a pool. Only a few results wait at a time, however many items there are.
+
+    The caller is one of the workers, so a task can itself call this without a deadlock.
+    """
+    waiting: dict[int, Future[Result]] = {}
     with one_blas_thread():
         try:
             for item in items:
-                waiting.append(_pool(workers).submit(task, item))
-                if len(waiting) > workers + 2:
-                    yield _take_first(waiting)
+                waiting[item] = _pool(workers - 1).submit(task, item)
+                if len(waiting) > 2 * workers:
+                    yield _take_first(task, waiting)
             while waiting:
-                yield _take_first(waiting)
+                yield _take_first(task, waiting)
         finally:
             stop.set()
-            wait([future for future in waiting if not future.cancel()])
+            wait([future for future in waiting.values() if not future.cancel()])
 
 
-def _take_first(waiting: deque[Future[Result]]) -> Result:
-    # Ctrl-C cannot end a wait with no timeout on Windows, nor once Polars is imported.
-    while not waiting[0].done():
-        with suppress(TimeoutError):
-            waiting[0].exception(timeout=0.1)
-    return waiting.popleft().result()
+def _take_first(task: Callable[[int], Result], waiting: dict[int, Future[Result]]) -> Result:
+    """Until the first result is ready, run tasks that no thread has started."""
+    first = next(iter(waiting))
+    while not waiting[first].done():
+        item = next((item for item, future in waiting.items() if future.cancel()), None)
+        if item is None:
+            # Ctrl-C cannot end a wait with no timeout on Windows, nor once Polars is imported.
+            with suppress(TimeoutError):
+                waiting[first].exception(timeout=0.1)
+            continue
+        waiting[item] = Future()
+        try:
+            waiting[item].set_result(task(item))
+        except Exception as error:  # an earlier task's error comes first
+            waiting[item].set_exception(error)
+    return waiting.pop(first).result()
 
 
 @cache

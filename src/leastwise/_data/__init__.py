@@ -13,10 +13,13 @@ from .dataset import (
     check_finite,
     check_same_rows,
 )
+from .difference import Difference
 from .frames import index_of
+from .group_sums import GroupSums
 from .groups import Grouping, as_groupings
 from .layout import Column, Layout, feature_names, list_columns
 from .progress_bar import progress
+from .rows import RowReader, Shift
 from .sources import (
     InMemory,
     Outcome,
@@ -35,6 +38,8 @@ from .warn import warn_caller
 __all__ = [
     "Column",
     "Dataset",
+    "Difference",
+    "GroupSums",
     "Grouping",
     "InMemory",
     "Layout",
@@ -43,7 +48,9 @@ __all__ = [
     "Part",
     "Reduction",
     "Roles",
+    "RowReader",
     "Rows",
+    "Shift",
     "Source",
     "SparseTable",
     "Stream",

@@ -28,18 +28,19 @@ def fold_blocks(
     backend: Backend,
     *,
     least_rows: int = 1,
+    in_place: bool = False,
 ) -> Result:
     """Call `work` on each block of rows, and merge the results in row order.
 
     `row_bytes` is the memory that the work takes for a row. `least_rows` is for work with
-    a fixed cost a block.
+    a fixed cost a block. Work that is `in_place` only reads that memory, so its blocks are long.
     """
     size = _block_rows(n_rows, max(backend.block_bytes // row_bytes, least_rows, 1))
     with backend.activate():
         if n_rows <= size:
             with suppress(MemoryError):
                 return work(slice(0, n_rows))
-        return _Walk(work, merge, backend, size).run(n_rows, row_bytes)
+        return _Walk(work, merge, backend, size).run(n_rows, row_bytes, in_place)
 
 
 @dataclass
@@ -52,16 +53,19 @@ class _Walk(Generic[Result]):
     size: int
     stop: Event = field(default_factory=Event)
 
-    def run(self, n_rows: int, row_bytes: int) -> Result:
+    def run(self, n_rows: int, row_bytes: int, in_place: bool) -> Result:
         n_blocks = math.ceil(n_rows / self.size)
         n_tasks = min(_TASKS * math.ceil(n_blocks / _TASKS / _MOST_BLOCKS_A_TASK), n_blocks)
         edges = [min(n * n_blocks // n_tasks * self.size, n_rows) for n in range(n_tasks + 1)]
+        bytes_each = self.size * row_bytes
+        if in_place:
+            self.size *= _MOST_BLOCKS_A_TASK
 
         def task(number: int) -> Result:
             with self.backend.activate():
                 return reduce(self.merge, self._blocks(edges[number], edges[number + 1]))
 
-        results = self.backend.map(task, range(n_tasks), self.size * row_bytes, self.stop)
+        results = self.backend.map(task, range(n_tasks), bytes_each, self.stop)
         with closing(results), progress(n_rows) as report:
             total = next(results)
             for done, result in zip(edges[2:], results, strict=True):
@@ -84,8 +88,9 @@ class _Walk(Generic[Result]):
 
 
 def add_up(first: Sums, second: Sums) -> Sums:
-    """Merge two named tuples of sums."""
-    return type(first)(*(a + b for a, b in zip(first, second, strict=True)))
+    """Merge two tuples of sums, named or not."""
+    sums = (a + b for a, b in zip(first, second, strict=True))
+    return tuple.__new__(type(first), sums)
 
 
 def _block_rows(n_rows: int, about: int) -> int:

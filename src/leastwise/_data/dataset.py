@@ -1,6 +1,6 @@
 """X, y and the weights together, and the checks on their values."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from itertools import combinations
@@ -8,8 +8,9 @@ from numbers import Real
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
-from .._backends import Backend
+from .._backends import Array, Backend, Indices
 from .blocks import fold_blocks
 from .convert import as_table
 from .dask_input import is_dask
@@ -78,6 +79,43 @@ class Dataset:
         check_finite(self.Y)
         if self.weights is not None:
             check_finite(self.weights, least=0.0)
+
+    def holds_everywhere(
+        self, asked: NDArray[np.bool], test: Callable[[Array, Indices], Array], backend: Backend
+    ) -> NDArray[np.bool]:
+        """Which of the `asked` columns of `[X, Y]` pass `test(values, their positions)`.
+
+        Only rows of positive weight count.
+        """
+        xp, p, columns = backend.xp, self.X.n_columns, np.flatnonzero(asked)
+        wanted = [(self.X, columns[columns < p]), (self.Y, columns[columns >= p] - p)]
+
+        def passes(rows: slice) -> Array:
+            parts = [
+                xp.astype(
+                    table.block(rows, backend)[:, int(own[0]) : int(own[-1]) + 1],
+                    xp.float64,
+                    copy=False,
+                )
+                for table, own in wanted
+                if len(own)
+            ]
+            picks = [backend.asarray(own - own[0]) for _, own in wanted if len(own)]
+            good = test(
+                xp.concat(
+                    [xp.take(a, b, axis=1) for a, b in zip(parts, picks, strict=True)], axis=1
+                ),
+                columns,
+            )
+            if self.weights is not None:
+                good |= self.weights.block(rows, backend) == 0
+            return xp.all(good, axis=0)
+
+        result = np.zeros_like(asked)
+        if len(columns):
+            passed = fold_blocks(passes, xp.logical_and, self.n_rows, 16 * self.n_columns, backend)
+            result[columns] = backend.to_numpy(passed)
+        return result
 
     def heaviest_row(self) -> tuple[int, float]:
         """The position and weight of the heaviest row. Raises if no row has any weight."""
@@ -170,6 +208,8 @@ def check_not_empty(table: Table) -> None:
 
 def check_finite(table: Table, least: float = -np.inf) -> None:
     """Raise for the first value that is NaN, infinite or below `least`."""
+    for source in table.sources:
+        check_finite(source)
     home: Backend = table.home
     xp = home.xp
 
@@ -180,6 +220,8 @@ def check_finite(table: Table, least: float = -np.inf) -> None:
             return
         row, column = divmod(int(np.argmin(home.to_numpy(good))), table.n_columns)
         value, place = float(block[row, column]), table.describe_cell(rows.start + row, column)
+        if table.sources:
+            raise ValueError(f"{table.label} is too large for float64 in {place}.")
         if np.isfinite(value):
             raise ValueError(f"{table.label} must not be negative, but is {value:g} in {place}.")
         raise ValueError(

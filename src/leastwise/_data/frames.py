@@ -21,14 +21,18 @@ class FrameTable(Table):
     """`values` pairs each column's reader with the features that it writes."""
 
     @property
-    def copies_blocks(self) -> bool:
-        return True
+    def _has_views(self) -> bool:
+        return all(reader.has_views for reader, _ in self.values)
+
+    def _parts(self, rows: Rows) -> list[Array]:
+        parts = (reader.read(rows, self.precision) for reader, _ in self.values)
+        return [part for part in parts if part.shape[1]]
 
     def _read(self, rows: Rows) -> Array:
         n_rows = len(range(self.n_rows)[rows] if isinstance(rows, slice) else rows)
         block = np.empty((n_rows, self.n_columns), self.precision, order="F")
         for reader, features in self.values:
-            reader.write(rows, block[:, features])
+            block[:, features] = reader.read(rows, self.precision)
         return block
 
 
@@ -107,4 +111,5 @@ def _reader(frame: Any, key: Any, dtype: Any, column: Column, where: str) -> Num
 
 
 def _eps(dtype: Any) -> float:
-    return float(np.finfo(type(dtype).__name__.lower() if dtype.is_float() else "float64").eps)
+    kind = type(dtype).__name__.lower() if dtype.is_float() else "float64"
+    return 0.0 if kind == "float16" else float(np.finfo(kind).eps)

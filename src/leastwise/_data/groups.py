@@ -1,7 +1,7 @@
 """Labels of any kind that put rows into groups."""
 
-from collections.abc import Iterable, Sized
-from typing import Any, NamedTuple
+from collections.abc import Iterable, Sequence, Sized
+from typing import Any, NamedTuple, TypeAlias
 
 import narwhals.stable.v2 as nw
 import numpy as np
@@ -12,18 +12,22 @@ from .dataset import Dataset, check_same_rows
 from .frames import index_of, wrap
 from .layout import Column, check_has_columns
 
+Labels: TypeAlias = NDArray[Any]
+
 
 class Grouping(NamedTuple):
     codes: NDArray[np.int64]
     """Each row's position in `labels`."""
-    labels: NDArray[Any]
+    labels: Labels
 
     def crossed_with(self, other: "Grouping") -> "Grouping":
-        """The groups that share both labels, which stand side by side."""
+        """The groups that share both labels."""
         pairs, codes = np.unique(self.codes * len(other.labels) + other.codes, return_inverse=True)
-        first, second = np.divmod(pairs, len(other.labels))
-        labels = np.empty((len(pairs), 2), object)
-        labels[:, 0], labels[:, 1] = self.labels[first], other.labels[second]
+        labels = np.empty(
+            len(pairs), [("first", self.labels.dtype), ("second", other.labels.dtype)]
+        )
+        labels["first"] = self.labels[pairs // len(other.labels)]
+        labels["second"] = other.labels[pairs % len(other.labels)]
         return Grouping(codes, labels)
 
 
@@ -55,7 +59,7 @@ def as_groupings(groups: Iterable[Any], data: Dataset) -> list[Grouping]:
     for argument in groups:
         for labels in _label_columns(argument):
             check_same_rows([*rows, ("groups", len(labels), index_of(argument))])
-            groupings.append(_factorise(labels))
+            groupings.append(factorise(labels))
     return groupings
 
 
@@ -75,7 +79,7 @@ def _label_columns(argument: Any) -> list[NDArray[Any]]:
     return list(labels.reshape(len(labels), -1).T)
 
 
-def _factorise(labels: NDArray[Any]) -> Grouping:
+def factorise(labels: Labels) -> Grouping:
     if labels.dtype != object:
         _check_present(labels != labels)
         distinct, codes = np.unique(labels, return_inverse=True)
@@ -85,6 +89,13 @@ def _factorise(labels: NDArray[Any]) -> Grouping:
     distinct = np.fromiter(positions, object, len(positions))
     _check_present(np.array([_is_missing(label) for label in distinct])[codes])
     return Grouping(codes, distinct)
+
+
+def joined_labels(batches: Sequence[Labels]) -> Labels:
+    """As objects unless all are of one plain type, so that no label is changed to match others."""
+    if len({labels.dtype for labels in batches}) == 1 and not batches[0].dtype.hasobject:
+        return np.concat(batches)
+    return np.fromiter((label for labels in batches for label in labels.tolist()), object)
 
 
 def _is_missing(label: Any) -> bool:

@@ -1,6 +1,6 @@
-"""One column of a frame, written a block of rows at a time into its features."""
+"""One column of a frame, read a block of rows at a time as its features."""
 
-from bisect import bisect_right
+from bisect import bisect_left, bisect_right
 from itertools import accumulate
 from typing import Any
 
@@ -9,8 +9,9 @@ import numpy as np
 from numpy.lib.stride_tricks import as_strided
 from numpy.typing import NDArray
 
+from .._backends import Precision
 from .layout import Level
-from .table import Rows
+from .table import Rows, is_plain
 
 
 class Numbers:
@@ -18,27 +19,35 @@ class Numbers:
 
     def __init__(self, frame: Any, key: Any, dtype: Any, where: str) -> None:
         self._frame, self._key, self._where = frame, key, where
-        is_plain = dtype.is_float() or (dtype.is_integer() and dtype not in (nw.Int128, nw.UInt128))
-        self._chunks = _views(frame, key) if is_plain else []
+        in_numpy = dtype.is_float() or (dtype.is_integer() and dtype not in (nw.Int128, nw.UInt128))
+        views = _views(frame, key) if in_numpy else []
+        self._chunks = views if all(is_plain(view.dtype) for view in views) else []
         self._starts = [0, *accumulate(map(len, self._chunks))]
 
-    def write(self, rows: Rows, out: NDArray[Any]) -> None:
+    @property
+    def has_views(self) -> bool:
+        return len(self._chunks) == 1
+
+    def read(self, rows: Rows, precision: Precision) -> NDArray[Any]:
+        """A column, which is a view where it can be."""
         if len(self._chunks) == 1:
-            out[:, 0] = self._chunks[0][rows]
-        elif self._chunks and isinstance(rows, slice) and rows.step is None:
-            first = bisect_right(self._starts, rows.start) - 1
-            for number in range(first, bisect_right(self._starts, rows.stop - 1)):
-                start, chunk = self._starts[number], self._chunks[number]
-                part = chunk[max(rows.start - start, 0) : rows.stop - start]
-                out[max(start - rows.start, 0) :][: len(part), 0] = part
-        else:
-            try:
-                out[:, 0] = self._frame.get_column(self._key)[rows].cast(nw.Float64).to_numpy()
-            except (TypeError, ValueError, nw.exceptions.NarwhalsError) as error:
-                raise ValueError(
-                    f"{self._where} holds a value that is not a number ({error}). "
-                    "Convert it to numbers, or drop it."
-                ) from None
+            return self._chunks[0][rows][:, None]
+        if self._chunks and isinstance(rows, slice) and rows.step is None:
+            starts = self._starts
+            numbers = range(bisect_right(starts, rows.start) - 1, bisect_left(starts, rows.stop))
+            pieces = [
+                self._chunks[n][max(rows.start - starts[n], 0) : rows.stop - starts[n]]
+                for n in numbers
+            ]
+            return (pieces[0] if len(pieces) == 1 else np.concat(pieces))[:, None]
+        try:
+            values = self._frame.get_column(self._key)[rows].cast(nw.Float64).to_numpy()
+            return np.asarray(values, precision)[:, None]
+        except (TypeError, ValueError, nw.exceptions.NarwhalsError) as error:
+            raise ValueError(
+                f"{self._where} holds a value that is not a number ({error}). "
+                "Convert it to numbers, or drop it."
+            ) from None
 
 
 def side_by_side(readers: list[Any]) -> NDArray[Any] | None:
@@ -85,8 +94,10 @@ class _Codes(dict[Any, int]):
 class Categories:
     """A column with levels, as a 0/1 feature for each but the first."""
 
+    has_views = False
+
     def __init__(self, series: Any, levels: tuple[Level, ...], where: str) -> None:
-        self._series, self._where = series, where
+        self._series, self._where, self._n_levels = series, where, len(levels)
         self._codes = _Codes({str(level): code for code, level in enumerate(levels)})
         self._codes.update({level: code for code, level in enumerate(levels)})
         self._stored, self._recoding = None, np.empty(0, np.int64)
@@ -95,7 +106,7 @@ class Categories:
             self._stored = stored.codes  # −1 where missing
             self._recoding = np.array([*map(self._codes.__getitem__, stored.categories), -1])
 
-    def write(self, rows: Rows, out: NDArray[Any]) -> None:
+    def read(self, rows: Rows, precision: Precision) -> NDArray[Any]:
         if self._stored is not None:
             codes, n_missing = self._recoding[self._stored[rows]], 0
         else:
@@ -104,9 +115,7 @@ class Categories:
             n_missing = part.null_count()
         if codes.min() < 0 or n_missing:
             self._refuse()
-        out[...] = 0
-        (marked,) = np.nonzero(codes)
-        out[marked, codes[marked] - 1] = 1
+        return np.asarray(np.equal.outer(np.arange(1, self._n_levels), codes).T)
 
     def _refuse(self) -> None:
         """Rows are read in any order, so look through the column for its first fault."""

@@ -27,6 +27,7 @@ class Part(NamedTuple):
     backend: Backend
     groups: tuple[Any, ...] = ()
     partition: int = 0
+    is_whole: bool = False
 
 
 @dataclass(frozen=True)
@@ -183,13 +184,19 @@ class _Job(Generic[Value]):
 
 
 def as_source(
-    X: Any, y: Any, weights: Any, backend: str, like: Layout | None = None, groups: Any = None
+    X: Any,
+    y: Any,
+    weights: Any,
+    backend: str,
+    like: Layout | None = None,
+    groups: Any = None,
+    owner: str = "the model",
 ) -> Source:
     """The arguments of a call such as `fit`."""
     arguments = (X, y, weights, *group_arguments(groups))
     if is_dask(X):
         return _Partitions(arguments, backend, like)
-    return _in_memory(arguments, backend, like)
+    return _in_memory(arguments, backend, like, owner=owner)
 
 
 def rows_or_batches(
@@ -206,9 +213,15 @@ def rows_or_batches(
 
 
 def _in_memory(
-    arguments: _Arguments, backend: str, like: Layout | None, number: int = 0
+    arguments: _Arguments,
+    backend: str,
+    like: Layout | None,
+    number: int | None = None,
+    owner: str = "the model",
 ) -> InMemory:
     X, y, weights, *groups = arguments
-    data = as_dataset(X, y, weights, like)
+    data = as_dataset(X, y, weights, like, owner)
     chosen, fallback = choose_backend(backend, data.X.place)
-    return InMemory(Part(data, chosen, named_groups(groups, X), number), fallback)
+    return InMemory(
+        Part(data, chosen, named_groups(groups, X), number or 0, number is None), fallback
+    )

@@ -7,7 +7,15 @@ from typing import Any
 import numpy as np
 import scipy.sparse
 
-from .._backends import Array, Backend, get_backend, is_cupy_sparse, sparse_from_cupy
+from .._backends import (
+    Array,
+    Backend,
+    Floats,
+    Precision,
+    get_backend,
+    is_cupy_sparse,
+    sparse_from_cupy,
+)
 from .table import Rows, Table
 
 
@@ -23,8 +31,8 @@ class SparseTable(Table):
         return self.origin
 
     @property
-    def copies_blocks(self) -> bool:
-        return True
+    def _has_views(self) -> bool:
+        return False
 
     @property
     def density(self) -> float:
@@ -41,15 +49,15 @@ class SparseTable(Table):
             return row_view(self.by_rows, rows.start, rows.stop)
         return self.by_rows[rows]
 
-    @property
-    def stored_row_bytes(self) -> int:
+    def product_row_bytes(self, n_results: int, backend: Backend) -> int:
         """Nothing is copied to the cache, so blocks can be long. CSC is best left whole."""
-        return int(3 * self.values.nnz // self.n_rows) if self.values.format == "csr" else 0
+        stored = 3 * self.values.nnz // self.n_rows if self.values.format == "csr" else 0
+        return int(stored) + 8 * n_results
 
-    def times(self, rows: slice, matrix: Array, backend: Backend) -> Array:
-        return backend.sparse(self.sparse_rows(rows).astype(self.precision, copy=False)).times(
-            matrix
-        )
+    def times(self, rows: slice, matrix: Floats, precision: Precision, backend: Backend) -> Array:
+        factors = backend.asarray(matrix.astype(precision, copy=False))
+        products = backend.sparse(self.sparse_rows(rows).astype(precision, copy=False))
+        return products.times(factors[1:, :]) + factors[0, :]
 
     def subset(self, rows: Rows) -> Table:
         values = self.sparse_rows(rows)

@@ -6,7 +6,7 @@ from typing import Any, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
-from .._backends import Array, Backend, Floats
+from .._backends import Array, Backend, Floats, Precision, Shifted
 from .layout import Columns, feature_names, list_columns
 
 Rows: TypeAlias = slice | NDArray[np.int64]
@@ -23,7 +23,7 @@ class Table:
     home: Backend
     """The backend on which `values` lies."""
     n_rows: int
-    precision: type[np.floating[Any]]
+    precision: Precision
     """The type that blocks are read in: float32 stays as it is, all else is float64."""
     eps: Floats
     """The relative precision in which each column was given."""
@@ -39,6 +39,15 @@ class Table:
         return len(self.eps)
 
     @property
+    def n_values(self) -> int:
+        return self.n_rows * self.n_columns
+
+    @property
+    def sources(self) -> tuple["Table", ...]:
+        """The user's tables that this one is computed from."""
+        return ()
+
+    @property
     def names(self) -> list[str] | None:
         return feature_names(self.columns)
 
@@ -48,23 +57,19 @@ class Table:
         return self.home
 
     @property
-    def copies_blocks(self) -> bool:
-        """Whether every block is a fresh copy, which the caller may write to."""
-        return self.precision is np.float64 and bool(self.values.dtype != self.home.xp.float64)
-
-    @property
     def row_bytes(self) -> int:
         """The size of a row of a block."""
         return self.n_columns * np.dtype(self.precision).itemsize
 
-    @property
-    def stored_row_bytes(self) -> int:
-        """The size of a row as `times` reads it."""
-        return self.row_bytes
+    def product_row_bytes(self, n_results: int, backend: Backend) -> int:
+        """The size that a row counts for in `times`. What is read in place counts for less."""
+        in_place = self.is_read_in_place(backend) and backend.works_in_place(n_results=n_results)
+        return (self.row_bytes // 8 if in_place else self.row_bytes) + 8 * n_results
 
-    def times(self, rows: slice, matrix: Array, backend: Backend) -> Array:
-        """These rows times a matrix on `backend`."""
-        return backend.multiply(self.block(rows, backend), matrix)
+    def times(self, rows: slice, matrix: Floats, precision: Precision, backend: Backend) -> Array:
+        """`[1, these rows] @ matrix`, on `backend`."""
+        columns = Shifted(self.parts(rows, backend), np.zeros(self.n_columns))
+        return backend.project([columns], matrix, precision)
 
     def block(self, rows: Rows, backend: Backend) -> Array:
         """These rows as floats on `backend`, until the next block. A slice may be a view."""
@@ -72,6 +77,18 @@ class Table:
         if backend.name == self.home.name:
             return block
         return backend.upload(self.home.to_numpy(block), lane=self.label)
+
+    def parts(self, rows: Rows, backend: Backend) -> list[Array]:
+        """As `block`, but side by side in matrices of any real type, if that spares a copy."""
+        return self._parts(rows) if backend.name == self.home.name else [self.block(rows, backend)]
+
+    def is_read_in_place(self, backend: Backend) -> bool:
+        """Whether the `parts` of a slice are views."""
+        return backend.name == self.home.name and self._has_views
+
+    @property
+    def _has_views(self) -> bool:
+        return is_plain(self.values.dtype)
 
     def host_rows(self, rows: Rows) -> Floats:
         """A few rows, as NumPy float64. The result may be a view, so do not write to it."""
@@ -90,10 +107,16 @@ class Table:
             return f"row {row}"
         return f"{list_columns([column], self.names)}, row {row}"
 
+    def _parts(self, rows: Rows) -> list[Array]:
+        return [self._stored(rows) if self._has_views else self._read(rows)]
+
+    def _stored(self, rows: Rows) -> Array:
+        values = self.values
+        return values[rows, :] if isinstance(rows, slice) else self.home.take_rows(values, rows)
+
     def _read(self, rows: Rows) -> Array:
-        xp, values = self.home.xp, self.values
-        block = values[rows, :] if isinstance(rows, slice) else self.home.take_rows(values, rows)
-        if not self.copies_blocks:
+        xp, block = self.home.xp, self._stored(rows)
+        if block.dtype == self.home.dtype(self.precision):
             return block
         try:
             with self.home.activate():
@@ -107,16 +130,28 @@ class _Subset(Table):
     """`values` is the whole table, and a range or an array of its rows."""
 
     @property
-    def copies_blocks(self) -> bool:
+    def _has_views(self) -> bool:
         whole, picked = self.values
-        return bool(whole.copies_blocks or not isinstance(picked, range))
+        return bool(whole._has_views and isinstance(picked, range))
+
+    def _parts(self, rows: Rows) -> list[Array]:
+        return list(self.values[0]._parts(self._in_whole(rows)))
 
     def _read(self, rows: Rows) -> Array:
+        return self.values[0]._read(self._in_whole(rows))
+
+    def _in_whole(self, rows: Rows) -> Rows:
         whole, picked = self.values
         if not isinstance(picked, range):
-            return whole._read(picked[rows])
+            return np.asarray(picked[rows])
         if not isinstance(rows, slice):
-            return whole._read(picked.start + picked.step * rows)
+            return picked.start + picked.step * rows
         part = picked[rows]
-        stop = min(part.stop, whole.n_rows)
-        return whole._read(slice(part.start, stop, None if part.step == 1 else part.step))
+        return slice(
+            part.start, min(part.stop, whole.n_rows), None if part.step == 1 else part.step
+        )
+
+
+def is_plain(dtype: object) -> bool:
+    """Whether the backends' operations take this type as it is."""
+    return not isinstance(dtype, np.dtype) or (dtype.char in "?bBhHiIlLqQfd" and dtype.isnative)

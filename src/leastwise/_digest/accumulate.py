@@ -44,7 +44,7 @@ class Accumulator:
         if not (np.isfinite(values).all() and values[:, -1].min() >= 0):
             data.check_values()
         waiting, n_waiting = (
-            (*self.waiting, _Rows(values, data.X.eps)),
+            (*self.waiting, _Rows(values, np.concat([data.X.eps, data.Y.eps]))),
             self.n_waiting + len(values),
         )
         grown = replace(self, waiting=waiting, n_waiting=n_waiting)
@@ -63,7 +63,8 @@ class Accumulator:
         values, p = np.concat([rows.values for rows in self.waiting]), self.layout.n_features
         eps = np.max([rows.eps for rows in self.waiting], axis=0)
         weights = None if (values[:, -1] == 1).all() else as_table(values[:, -1], "sample_weight")
-        X, Y = replace(as_table(values[:, :p], "X"), eps=eps), as_table(values[:, p:-1], "y")
+        X = replace(as_table(values[:, :p], "X"), eps=eps[:p])
+        Y = replace(as_table(values[:, p:-1], "y"), eps=eps[p:])
         emptied = replace(self, waiting=(), n_waiting=0)
         return emptied._plus_dataset(Dataset(X, Y, weights, self.layout), backend)
 

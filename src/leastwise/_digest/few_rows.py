@@ -11,18 +11,16 @@ from .._backends import Array, Floats, get_backend
 from .._data import Dataset, Table, fold_blocks
 from .matrices import compress
 from .record import Digest
+from .rounding import assumed_eps, confirmed_eps
 
 _ONE_BLOCK = 2**17
 
 
 def digest_few_rows(data: Dataset) -> Digest:
     """Centre the rows and, if they outnumber the columns, take their QR."""
-    if data.n_rows <= data.X.n_columns + 1:
-        rows = centred_rows(data, reflect=True)
-        if len(rows.R) < data.X.n_columns:
-            return rows
-    else:
-        rows = centred_rows(data)
+    rows = centred_rows(data, reflect=data.n_rows <= data.X.n_columns + 1)
+    if len(rows.R) < data.X.n_columns:
+        return rows
     R, C, rmse = compress(rows.R, rows.C)
     return replace(rows, R=R, C=C, rmse=rmse)
 
@@ -40,9 +38,11 @@ def centred_rows(data: Dataset, *, reflect: bool = False) -> Digest:
     if data.weights is not None:
         weights = data.weights.host_rows(slice(0, data.n_rows))
         log_weight = float(np.log(weights[weights > 0]).sum())
+    centres, p = np.concat([x_centre, y_centre]), len(x_centre)
+    eps = confirmed_eps(data, assumed_eps(data, centres == np.rint(centres)))
     return Digest(
-        len(shares), weight, x_centre, x_offset, y_centre, y_offset, R, C, rmse, data.X.eps,
-        data.layout, log_weight,
+        len(shares), weight, x_centre, x_offset, y_centre, y_offset, R, C, rmse, eps[:p],
+        data.layout, log_weight, eps[p:],
     )  # fmt: skip
 
 

@@ -1,7 +1,7 @@
 """The digest, and how digests add."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
 
@@ -9,12 +9,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .._backends import Floats
-from .._data import Layout
+from .._data import Layout, Shift
 from .limits import check_factor_fits
 from .matrices import column_norms, compress
 from .sparse import SparseRows
 
-_BY_TARGET = ("y_centre", "y_offset", "C", "rmse")
+_BY_TARGET = ("y_centre", "y_offset", "C", "rmse", "y_eps")
 
 
 @dataclass(frozen=True, eq=False)
@@ -51,8 +51,12 @@ class Digest:
     layout: Layout
     log_weight: float = 0.0
     """The sum of the positive weights' logarithms, for the likelihood."""
+    y_eps: Floats = field(default_factory=lambda: np.zeros(1))
+    """As `eps`, for the targets."""
 
     def __post_init__(self) -> None:
+        if len(self.y_eps) != len(self.rmse):
+            object.__setattr__(self, "y_eps", np.zeros_like(self.rmse))
         arrays = [value for value in vars(self).values() if isinstance(value, np.ndarray)]
         # The norms of a large R spare a copy of it, and solvers need them anyway.
         parts = [self.x_sd if a is self.R and a.size > 2**14 else a for a in arrays]
@@ -108,6 +112,7 @@ class Digest:
                 np.max([it.eps for it in parts], axis=0),
                 layout,
                 sum(it.log_weight for it in parts),
+                np.max([it.y_eps for it in parts], axis=0),
             )
 
     def __radd__(self, other: int) -> "Digest":
@@ -175,6 +180,7 @@ class Digest:
             C=C,
             rmse=np.hypot(self.rmse[targets], lost),
             eps=self.eps[features],
+            y_eps=self.y_eps[targets],
             layout=layout,
         )
 
@@ -219,6 +225,10 @@ class Digest:
         """R and C for rows centred on another digest's means, or on 0. That takes one more row."""
         x_gap, y_gap = (self.x_mean, self.y_mean) if other is None else other._gaps_to(self)
         return np.vstack([x_gap, self.R]), np.vstack([y_gap, self.C])
+
+    def centring(self, fit_intercept: bool) -> Shift:
+        """For a second read of the rows, about their means if the model has an intercept."""
+        return Shift(self.x_mean * fit_intercept, self.y_mean * fit_intercept)
 
     def _gaps_to(self, other: "Digest") -> tuple[Floats, Floats]:
         return (

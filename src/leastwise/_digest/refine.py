@@ -9,79 +9,106 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .._backends import Array, Backend
-from .._data import add_up
+from .._backends import Array, Backend, Block, Floats, Moments, Shifted
+from .._data import RowReader, add_up
 from .factor import Factor, unit_equations
-from .moments import Moments
-from .shift import ShiftedBlock, ShiftedReader
+from .moments import MOST_INFLATION
 
 # Directions up to this much weaker than the weak ones still give a first fit a few digits.
 _ROUGHLY_KNOWN = 1e-4
+_EPS = float(np.finfo(np.float64).eps)
 
 
-class _Sums(NamedTuple):
-    """Products of `D = [B, E]`."""
+class Products(NamedTuple):
+    """Weighted sums of `A = [1, X]` and of further columns `D = [B, E]`."""
 
-    ones: Array
-    X: Array
+    A: Array
+    """AᵀD."""
     B: Array
+    """BᵀD."""
     squares: Array
+    """The diagonal of DᵀD."""
+    means: Array
+    """The first row of AᵀA."""
+    n_rows: Array
 
 
-def refined_factor(moments: Moments, reader: ShiftedReader, weak_below: float) -> Factor:
+def refined_factor(moments: Moments, reader: RowReader, weak_below: float) -> Factor:
     """Factor `moments`, reading the directions with an eigenvalue under `weak_below` again."""
-    backend, xp = reader.backend, reader.backend.xp
-    unit = unit_equations(moments, backend)
+    backend, unit, precision = reader.backend, unit_equations(moments), reader.shift.precision
     to_unit = unit.inverse_norms[:, None]
-    values, vectors = xp.linalg.eigh(unit.gram)
-    q = int(xp.count_nonzero(values < weak_below))
-    weak, strong, roots = vectors[:, :q], vectors[:, q:], xp.sqrt(values[q:])[:, None]
-    gains = xp.where(values > _ROUGHLY_KNOWN * weak_below, 1 / values, 0.0)[:, None]
-    first_fit = vectors @ (gains * (vectors.mT @ unit.cross))
+    values, vectors = _eigh(unit.gram, backend)
+    q = int(np.count_nonzero(values < weak_below))
+    weak, strong, roots = vectors[:, :q], vectors[:, q:], np.sqrt(values[q:])[:, None]
+    gains = np.where(values > _ROUGHLY_KNOWN * weak_below, 1 / values, 0.0)[:, None]
+    first_fit = vectors @ (gains * (vectors.T @ unit.cross))
 
+    reader = reader.but(precision=np.float64)
     sums = _read_products(reader, weak * to_unit, first_fit * to_unit)
     # Block Cholesky in the basis [strong, weak]. The strong block is diagonal already.
-    coupling = strong.mT @ (xp.concat([sums.ones[None, :], sums.X.mT]) * to_unit) / roots
-    schur = sums.B - coupling[:, :q].mT @ coupling
-    weak_R, weak_C = _semidefinite_factor(schur[:, :q], schur[:, q:], sums.squares[:q], backend)
+    coupling = strong.T @ (sums.A * to_unit) / roots
+    schur = sums.B - coupling[:, :q].T @ coupling
+    # What is subtracted through the strong block has the first read's relative error.
+    doubt = coupling * np.sqrt(5 * np.finfo(precision).eps * MOST_INFLATION[precision])
+    weak_R, weak_C = _semidefinite_factor(schur, sums.squares[:q], doubt[:, :q], backend)
 
-    R = xp.concat([roots * strong.mT + coupling[:, :q] @ weak.mT, weak_R @ weak.mT])
-    C = xp.concat([coupling[:, q:], weak_C])
-    rss = sums.squares[q:] - xp.sum(C * C, axis=0)
-    return Factor(R * unit.norms, C + R @ first_fit, xp.where(rss > 0, rss, 0.0))
+    R = np.concat([roots * strong.T + coupling[:, :q] @ weak.T, weak_R @ weak.T])
+    C = np.concat([coupling[:, q:], weak_C])
+    rss = sums.squares[q:] - np.sum(C * C, axis=0)
+    is_real = rss > np.sum(doubt[:, q:] ** 2, axis=0)
+    return Factor(R * unit.norms, C + R @ first_fit, np.where(is_real, rss, 0.0))
 
 
-def _read_products(reader: ShiftedReader, weak: Array, first_fit: Array) -> _Sums:
-    backend, xp = reader.backend, reader.backend.xp
-    q = weak.shape[1]
-    directions = xp.concat([weak, -first_fit], axis=1)
+def products_with(block: Block, D: Array, q: int, backend: Backend) -> Products:
+    """Of a block's features and D, whose first `q` columns are B."""
+    xp, size = backend.xp, 1 + sum(len(columns.centre) for columns in block.features)
+    # Features are multiplied by each other and targets are not, so the fewer go first.
+    if D.shape[1] - q < size:
+        found = backend.moments(block._replace(features=[Shifted.as_is(D)], targets=block.features))
+        gram, with_a = found.gram, xp.concat([found.gram[:, :1], found.cross], axis=1)
+        squares = xp.linalg.diagonal(gram)[1:]
+        return Products(with_a[1:, :].mT, gram[1 : 1 + q, 1:], squares, with_a[0, :], found.n_rows)
+    features = [*block.features, Shifted.as_is(D[:, :q])] if q else block.features
+    found = backend.moments(block._replace(features=features, targets=[Shifted.as_is(D[:, q:])]))
+    A, B = found.products[:size, size:], found.products[:, size:][size:, :] if q else D[:0, :]
+    squares = xp.concat([xp.linalg.diagonal(found.gram)[size - 1 :][1:], found.squares])
+    return Products(A, B, squares, found.products[0, :size], found.n_rows)
 
-    def sums(block: ShiftedBlock) -> _Sums:
-        root = block.Z[:, :1]
-        D = backend.multiply(block.X, directions[1:, :])
-        D += (directions[:1, :].mT * root.mT).mT
-        D[:, q:] += block.Z[:, 1:]
-        return _Sums(
-            ones=backend.dots(root, D),
-            X=backend.cross(D, block.X),
-            B=backend.cross(D[:, :q], D),
-            squares=backend.dots(D, D),
-        )
 
-    return reader.fold(sums, add_up)
+def _read_products(reader: RowReader, weak: Floats, first_fit: Floats) -> Products:
+    backend, xp, q = reader.backend, reader.backend.xp, weak.shape[1]
+    directions = np.concat([weak, -first_fit], axis=1)
+
+    def products(rows: slice) -> Products:
+        block = reader.block(rows)
+        D = backend.project(block.features, directions)
+        D[:, q:] += backend.form(Block(block.targets, []))[0]
+        if block.weights is not None:  # a row of no weight may have overflowed
+            D = xp.where(block.weights > 0, D, 0.0)
+        return products_with(block, D, q, backend)
+
+    total = reader.reduce(products, add_up, new_columns=directions.shape[1])
+    return Products._make([*map(backend.to_numpy, total[:-1]), total.n_rows])
 
 
 def _semidefinite_factor(
-    gram: Array, cross: Array, sizes: Array, backend: Backend
-) -> tuple[Array, Array]:
-    """R and C with `RᵀR = gram` and `RᵀC = cross`. The rounding in gram is relative to `sizes`."""
-    xp = backend.xp
-    if not gram.shape[0]:
-        return gram, cross
-    norms = xp.where(sizes > 0, xp.sqrt(sizes), 1.0)
-    values, vectors = xp.linalg.eigh(gram / norms / norms[:, None])
-    resolved = (values > gram.shape[0] * float(np.finfo(np.float64).eps))[:, None]
-    roots = xp.sqrt(values)[:, None]
-    R = xp.where(resolved, roots * vectors.mT * norms, 0.0)
-    C = xp.where(resolved, vectors.mT @ (cross / norms[:, None]) / roots, 0.0)
+    products: Floats, sizes: Floats, doubt: Floats, backend: Backend
+) -> tuple[Floats, Floats]:
+    """R and C with `Rᵀ[R, C] = products`, leaving out directions that are only rounding.
+
+    That is relative to the squares `sizes`, and in a direction v there is `‖doubt · v‖²` more.
+    """
+    if not (q := len(products)):
+        return products[:, :0], products
+    norms = np.where(sizes > 0, np.sqrt(sizes), 1.0)
+    values, vectors = _eigh(products[:, :q] / norms / norms[:, None], backend)
+    resolved = (values > q * _EPS + np.sum((doubt / norms @ vectors) ** 2, axis=0))[:, None]
+    roots = np.sqrt(values)[:, None]
+    R = np.where(resolved, roots * vectors.T * norms, 0.0)
+    C = np.where(resolved, vectors.T @ (products[:, q:] / norms[:, None]) / roots, 0.0)
     return R, C
+
+
+def _eigh(matrix: Floats, backend: Backend) -> tuple[Floats, Floats]:
+    values, vectors = backend.xp.linalg.eigh(backend.asarray(matrix))
+    return backend.to_numpy(values), backend.to_numpy(vectors)

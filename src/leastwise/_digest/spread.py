@@ -5,12 +5,12 @@ from typing import Self
 
 import numpy as np
 
-from .._backends import Array, Backend, Floats
+from .._backends import Backend, Floats
 from .._data import Dataset
 from .matrices import column_norms
-from .moments import are_sound
+from .moments import read_checked
 from .record import Digest
-from .shift import ShiftedBlock, ShiftedReader, sampled_shift, surveyed_shift
+from .rounding import assumed_eps, confirmed_eps, relative_rounding
 from .sparse_route import sparse_rows, suits_iterating
 
 
@@ -40,26 +40,23 @@ def read_spread(data: Dataset, backend: Backend) -> Spread:
     """Check the values, and measure the columns."""
     if suits_iterating(data):
         return Spread.of(sparse_rows(data))
-    xp = backend.xp
-
-    def sums(block: ShiftedBlock) -> Array:
-        X, Z, _ = block
-        root, Y = Z[:, :1], Z[:, 1:]
-        plain = xp.concat([backend.dots(root, part) for part in (root, X, Y)])
-        return xp.stack([plain, xp.concat([plain[:1], backend.dots(X, X), backend.dots(Y, Y)])])
-
     with backend.activate():
-        reader = ShiftedReader(data, sampled_shift(data), backend)
-        totals = reader.fold(sums, xp.add)
-        if not are_sound(totals, reader):
-            data.check_values()
-            reader = ShiftedReader(data, surveyed_shift(data, backend), backend)
-            totals = reader.fold(sums, xp.add)
-        totals, shift = backend.to_numpy(totals), reader.shift
-        weight = totals[0, 0]
-        offset, mean_square = totals[:, 1:] / weight
-        sd = np.sqrt(np.maximum(mean_square - offset**2, 0))
-        if (scales := shift.scales) is not None:
-            factors = np.concat([scales.x, scales.y])
-            weight, offset, sd = (weight**0.5 / scales.root) ** 2, offset / factors, sd / factors
-        return Spread(weight, np.concat([shift.x_centre, shift.y_centre]) + offset, sd, data.X.eps)
+        reader, moments, sample = read_checked(data, backend, diagonal=True)
+        shift, weight, p = reader.shift, moments.products[0, 0], data.X.n_columns
+        offset = moments.products[0, 1:] / weight
+        sd = np.sqrt(np.maximum(moments.squares / weight - offset**2, 0))
+        if shift.x_scale is not None and shift.y_scale is not None:
+            scale = np.concat([shift.x_scale, shift.y_scale])
+            weight, offset, sd = (
+                weight / shift.root_scale / shift.root_scale,
+                offset / scale,
+                sd / scale,
+            )
+        mean, eps = (
+            np.concat([shift.x_centre, shift.y_centre]) + offset,
+            assumed_eps(data, sample.is_whole),
+        )
+        is_lost = relative_rounding(data.X.eps, np.abs(mean[:p]), sd[:p]) >= 1
+        if np.any(is_lost & (sd[:p] > 0)):
+            eps = confirmed_eps(data, eps)
+        return Spread(float(weight), mean, sd, eps[:p])

@@ -1,6 +1,5 @@
 """How far a least-squares fit can be trusted: covariances, tests, intervals and influence."""
 
-from .covariance import covariances
 from .estimate import Estimate
 from .influence import Influence, measure_influence
 from .intervals import predict_interval
@@ -10,7 +9,6 @@ __all__ = [
     "Estimate",
     "Influence",
     "Summary",
-    "covariances",
     "measure_influence",
     "predict_interval",
     "summarise_fit",

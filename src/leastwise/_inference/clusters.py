@@ -1,74 +1,127 @@
-"""Sums of the rows' scores within each cluster."""
+"""The sandwich covariance for errors that are correlated within clusters.
 
-import threading
-from collections.abc import Callable
-from typing import Any
+The meat is `Σ ssᵀ` over the clusters' scores `s = Σ share · residual · u`. Two-way clustering adds
+those by each label and subtracts that by both. See Cameron, Gelbach and Miller (2011).
+"""
+
+from typing import NamedTuple
 
 import numpy as np
-import scipy.sparse
 
-from .._backends import Backend, Floats
-from .._data import Grouping
-from .residuals import Block
+from .._backends import Array, Floats, Shifted
+from .._data import Grouping, GroupSums, Part, as_groupings
+from .._digest import check_memory, column_norms
+from .covariances import Covariance, Variance, blind_parameters, root_of, tied_products, unit_rows
+from .residuals import Residuals, Totals, read_residuals
 
 
-class ClusterSums:
-    """For each cluster and target, the sum of a block's `errors · [root, X]`."""
+class Clustered(Covariance[tuple[Array, ...]]):
+    """The sums are the tied rows' products, and then each grouping's weights and scores."""
 
-    def __init__(self, grouping: Grouping, n_targets: int, n_features: int) -> None:
-        self._grouping: Grouping | None = grouping
-        self._labels, self._positions = grouping.labels, dict[Any, int]()
-        self._sums = np.zeros((len(grouping.labels), n_targets, 1 + n_features))
-        self._has_weight = np.zeros(len(grouping.labels), bool)
-        self._lock: Any = threading.Lock()
+    name = "cluster"
 
-    def of(self, block: Block, backend: Backend) -> Callable[[], None]:
-        """Take a block's sums. The function that is returned adds them in."""
-        assert self._grouping is not None
-        codes = self._grouping.codes[block.rows]
-        present, local = np.unique(codes, return_inverse=True)
-        root, errors = backend.to_numpy(block.root)[:, 0], backend.to_numpy(block.errors)
-        sums, starts = np.empty((len(present), *self._sums.shape[1:])), np.arange(len(codes) + 1)
-        for target, column in enumerate(errors.T):
-            adder = scipy.sparse.csc_array((column, local, starts), (len(present), len(codes)))
-            sums[:, target, 0] = adder @ root
-            sums[:, target, 1:] = backend.to_numpy(backend.sparse(adder).times(block.X))
+    def read(self, part: Part) -> tuple[Totals, tuple[Array, ...]]:
+        data, backend, groupings = part.data, part.backend, self._groupings(part)
+        n_groups, width = sum(len(it.labels) for it in groupings), 1 + data.X.n_columns
+        what = (
+            f"sums of {width:,} columns in {n_groups:,} clusters for {data.Y.n_columns:,} target(s)"
+        )
+        needed = 8 * n_groups * (4 * width * data.Y.n_columns)
+        check_memory(needed, what, "Use fewer clusters, features or targets", backend)
 
-        def add_them() -> None:
-            with self._lock:
-                self._sums[present] += sums
-                self._has_weight[codes[root > 0]] = True
+        def sums(block: Residuals) -> tuple[Array, ...]:
+            return tied_products(block), *(_scores(block, grouping) for grouping in groupings)
 
-        return add_them
+        totals, (tied, *scores) = read_residuals(
+            self.estimate, data, backend, sums, least_rows=n_groups
+        )
+        pairs = zip(groupings, scores, strict=True)
+        return totals, (
+            tied,
+            *(GroupSums.of(it.labels, backend.to_numpy(own)) for it, own in pairs),
+        )
 
-    def finish(self) -> None:
-        """Let go of the rows' labels and the lock, so that this can cross between workers."""
-        self._grouping = self._lock = None
+    def finish(self, sums: tuple[Array, ...], least: Floats) -> list[Variance]:
+        tied, meats = sums[0], [self._meat(scores) for scores in sums[1:]]
+        n_groups = tuple(meat.n_groups for meat in meats[:2])
+        if min(n_groups) < 2:
+            raise ValueError(
+                "cov='cluster' needs at least two groups with rows of positive weight."
+            )
+        n_rows, df = self.freedom.n_rows, self.freedom.residual
+        total = sum(
+            sign * count / (count - 1) * (n_rows - 1) / df * products
+            for sign, (count, products) in zip((1, 1, -1), meats, strict=False)
+        )
+        variances = []
+        for target, (matrix, floor) in enumerate(
+            zip(np.asarray(total), least.tolist(), strict=True)
+        ):
+            is_blind = np.any(
+                [
+                    blind_parameters(
+                        self.estimate, (n_rows * products + tied)[target], floor, count - 1
+                    )
+                    for count, products in meats[:2]
+                ],
+                axis=0,
+            )
+            repaired = bool(np.linalg.eigvalsh(matrix).min(initial=0) < -floor / df)
+            root = root_of(self._repaired(matrix) if repaired else matrix)
+            variances.append(
+                Variance(root, min(n_groups) - 1, floor / df, is_blind, n_groups, repaired)
+            )
+        return variances
 
-    def absorb(self, other: "ClusterSums") -> None:
-        if not self._positions:
-            self._positions = {key: number for number, key in enumerate(self._keys())}
-        positions = self._positions
-        where = [positions.setdefault(key, len(positions)) for key in other._keys()]
-        if (short := len(positions) - len(self._sums)) > 0:
-            more = max(short, len(self._sums) // 2)
-            self._sums = np.pad(self._sums, [(0, more), (0, 0), (0, 0)])
-            self._has_weight = np.pad(self._has_weight, (0, more))
-        self._sums[where] += other._sums[: len(where)]
-        self._has_weight[where] |= other._has_weight[: len(where)]
+    def _groupings(self, part: Part) -> list[Grouping]:
+        groupings = as_groupings(part.groups, part.data)
+        if len(groupings) not in (1, 2):
+            raise ValueError(
+                f"cov='cluster' needs groups, with one or two labels a row, not {len(groupings)}."
+            )
+        return (
+            groupings
+            if len(groupings) == 1
+            else [*groupings, groupings[0].crossed_with(groupings[1])]
+        )
 
-    def _keys(self) -> list[Any]:
-        labels = self._labels
-        return list(self._positions or (labels if labels.ndim == 1 else map(tuple, labels)))
+    def _meat(self, scores: GroupSums) -> "_Meat":
+        sums, to_u = scores.total().sums, self.estimate.coordinates.to_u
+        products = np.zeros((len(self.estimate.rmse), to_u.shape[1], to_u.shape[1]))
+        for start in range(0, len(sums), 4096):
+            chunk = sums[start : start + 4096, 1:]
+            in_u = chunk.reshape(len(chunk), len(products), -1).swapaxes(0, 1) @ to_u
+            products += in_u.mT @ in_u
+        return _Meat(int(np.count_nonzero(sums[:, 0])), products)
 
-    @property
-    def count(self) -> int:
-        return int(self._has_weight.sum())
+    def _repaired(self, matrix: Floats) -> Floats:
+        """With the negative eigenvalues of the parameters' own covariance raised to 0.
 
-    def products(self, to_coordinates: Floats) -> Floats:
-        """For each target, the sum over clusters of ssᵀ, for `s = sums · to_coordinates`."""
-        total = np.zeros((self._sums.shape[1], *to_coordinates.shape[1:] * 2))
-        for start in range(0, len(self._sums), 4096):
-            scores = self._sums[start : start + 4096].swapaxes(0, 1) @ to_coordinates
-            total += scores.mT @ scores
-        return total
+        Units that lie very far apart would leave those to rounding, so they are brought closer.
+        """
+        coordinates = self.estimate.coordinates
+        norms = column_norms((rows := coordinates.to_parameters()).T)
+        sizes = np.maximum(norms / norms.max(), 1e-6)
+        rows = unit_rows(rows) * sizes[:, None]
+        values, vectors = np.linalg.eigh(rows @ matrix @ rows.T)
+        added = vectors[:, values < 0] * np.sqrt(-values[values < 0]) * (norms / sizes)[:, None]
+        added = coordinates.from_parameters(added)
+        return np.asarray(matrix + added @ added.T)
+
+
+class _Meat(NamedTuple):
+    n_groups: int
+    products: Floats
+    """For each target."""
+
+
+def _scores(block: Residuals, grouping: Grouping) -> Array:
+    """For each cluster: its share of the weight, and each target's `Σ share·residual·[1, x]`."""
+    backend, codes, count = block.backend, grouping.codes[block.rows], len(grouping.labels)
+    weights = backend.group_sums([Shifted.as_is(block.shares)], None, codes, count)[:, 1:]
+    factors = block.shares * block.errors
+    scores = [
+        backend.group_sums(block.block.features, factors[:, j : j + 1], codes, count)
+        for j in range(factors.shape[1])
+    ]
+    return backend.xp.concat([weights, *scores], axis=1)

@@ -1,10 +1,13 @@
-"""A least-squares fit, in the coordinates in which inference is simplest."""
+"""A least-squares fit, as inference needs it."""
 
 import numpy as np
 
-from .._backends import Array, Backend, Floats
+from .._backends import Backend, Floats
 from .._digest import Digest, column_norms
 from .._solvers import factorise, standardise
+from .coordinates import Coordinates
+
+_EPS = float(np.finfo(np.float64).eps)
 
 
 def other_rows(cause: str) -> ValueError:
@@ -14,79 +17,59 @@ def other_rows(cause: str) -> ValueError:
 
 
 class Estimate:
-    """Each row x has coordinates `u = [1, (x − centre) · whitener]`, and the mean of uuᵀ is I.
-
-    Without an intercept, u has no leading 1. Everything here lies on the host.
-    """
+    """Coefficients, with the digest that they were fitted to. Everything here lies on the host."""
 
     def __init__(
         self, digest: Digest, coef: Floats, intercept: Floats, fit_intercept: bool, backend: Backend
     ) -> None:
-        self.digest, self.coef, self.intercept = digest, coef, intercept
-        self.fit_intercept, self.centre = fit_intercept, digest.x_mean * fit_intercept
-        with backend.activate(len(coef)):
-            problem = standardise(digest, fit_intercept)
-            inverse, _ = factorise(problem, backend)
-            standardised = backend.to_numpy(inverse.whitener(backend))
-            self.whitener = problem.coef(standardised)
-            self.rmse = digest.errors(coef, intercept)
-            self.unit = np.where(self.rmse > 0, self.rmse, problem.y_scale)
-            """Of each target, for all that is squared."""
-            basis = problem.R @ standardised
-            self.slopes = basis.mT @ (problem.C / self.unit)
-            """The coefficients of u, but for the leading 1's."""
-            self.y_scale = problem.y_scale
-            bias, misses = problem.intercept(coef) - intercept, problem.rows @ coef - problem.C
-            self._excess = column_norms(np.vstack([bias, basis.mT @ misses]))
-        self.rank = inverse.rank + fit_intercept
-        self.df_resid = digest.n_rows - self.rank
+        self.digest, self.coef, self.intercept, self.backend = digest, coef, intercept, backend
+        self.coordinates = Coordinates(digest, fit_intercept, backend)
+        self.df_resid = digest.n_rows - self.coordinates.rank
         if self.df_resid < 1:
             raise ValueError(
-                f"The model fits its {digest.n_rows} rows exactly with {self.rank} parameters, "
-                "so no degrees of freedom are left to estimate the errors."
+                f"The model fits its {digest.n_rows} rows exactly with {self.coordinates.rank} "
+                "parameters, so no degrees of freedom are left to estimate the errors."
             )
-        self.rounding = float(problem.rounding.max(initial=1e-12))
-        """How far the rounding of the input may have moved any standardised column."""
+        with np.errstate(all="ignore"):
+            self.rmse = digest.errors(coef, intercept)
+            self.rounding = self._rounding_of_residuals()
+            self.is_exact = self.rmse <= self.rounding
+            """For each target, whether its residuals are only rounding."""
+            self.unit = np.where(self.is_exact, self.coordinates.problem.y_scale, self.rmse)
+            """Residuals are divided by this before they are squared, so that nothing overflows."""
+            self._check_is_best()
 
-        collinear = np.flatnonzero(problem.usable)[list(inverse.collinear)]
-        self.identified = problem.usable.copy()
-        self.identified[collinear] = False
-        self.inflation = np.full(len(coef), np.inf)
-        self.inflation[problem.usable] = column_norms(standardised.T) ** 2
-        self.inflation[collinear] = np.inf
+    def tested_directions(self) -> tuple[Floats, Floats]:
+        """For R² and F: a basis of the coordinates apart from any constant, and y's part in each.
 
-        # What no fitted row shows: each column that is constant, and the null space of the others.
-        self._suspect = np.r_[collinear, np.flatnonzero(~problem.usable)]
-        self._unseen, n_collinear = np.eye(len(self._suspect)), len(collinear)
-        if n_collinear:
-            basis = backend.to_numpy(inverse.basis)[list(inverse.collinear)]
-            self._unseen[:n_collinear, :n_collinear] -= basis @ basis.T
-        sizes = np.where(problem.usable, problem.scale, np.abs(digest.x_mean))[self._suspect]
-        self._sizes = np.where(sizes > 0, sizes, 1e-150)
-        self._origin = -self.centre * problem.usable
+        The constant may be the intercept, or a combination of the columns.
+        """
+        coordinates, digest = self.coordinates, self.digest
+        basis, everything = coordinates.basis, np.eye(coordinates.rank)
+        if coordinates.fit_intercept or not self._spans_constant():
+            slopes = basis.T @ (coordinates.problem.C / self.unit)
+            return everything[:, int(coordinates.fit_intercept) :], slopes
+        # The first row of an uncentred problem holds the means.
+        others = np.linalg.qr(basis[:1].T, mode="complete").Q[:, 1:]
+        return others, (basis[1:] @ others).T @ (digest.C / self.unit)
 
-    def check_is_best(self) -> None:
-        """Raise unless the coefficients are those of least squares on this digest."""
-        if not np.all(self._excess < 1e-4 * self.y_scale):
-            raise other_rows(
-                "the coefficients are not their least-squares fit with its present parameters"
-            )
+    def _spans_constant(self) -> bool:
+        with self.backend.activate(len(self.coef)):
+            centred, _ = factorise(standardise(self.digest, True), self.backend)
+        return centred.rank < self.coordinates.rank
 
-    def is_estimable(self, offsets: Array, backend: Backend) -> Array:
-        """Whether the fitted rows determine the mean at each of `centre + offsets`."""
-        xp = backend.xp
-        part = xp.take(offsets, backend.asarray(self._suspect), axis=1)
-        part = part / backend.asarray(self._sizes)
-        unseen = xp.sum(xp.abs(part @ backend.asarray(self._unseen)), axis=1)
-        return unseen <= min(self.rounding**0.5, 0.1) * (1 + xp.sum(xp.abs(part), axis=1))
+    def _rounding_of_residuals(self) -> Floats:
+        """A residual is a sum of terms, each rounded in proportion to its size."""
+        digest, coef, y_sd = self.digest, np.abs(self.coef), self.digest.y_sd()
+        y_eps = np.maximum(digest.y_eps, _EPS)
+        terms = np.hypot(digest.x_sd, digest.x_mean)[:, None] * coef
+        given = column_norms(terms * np.maximum(digest.eps[:, None], y_eps))
+        given += y_eps * np.hypot(y_sd, digest.y_mean)
+        return np.asarray(2 * given + 20 * _EPS * (y_sd + digest.x_sd @ coef))
 
-    def intercept_is_identified(self, host: Backend) -> bool:
-        """A constant column does not count against it, as its coefficient is 0 by rule."""
-        return bool(self.is_estimable(self._origin[None, :], host)[0])
-
-    def to_parameters(self) -> Floats:
-        """The matrix from coefficients of u to the intercept, if any, and the coefficients."""
-        if not self.fit_intercept:
-            return self.whitener
-        first = np.r_[1.0, -self.centre @ self.whitener]
-        return np.vstack([first, np.pad(self.whitener, [(0, 0), (1, 0)])])
+    def _check_is_best(self) -> None:
+        problem, basis = self.coordinates.problem, self.coordinates.basis
+        bias = problem.intercept(self.coef) - self.intercept
+        excess = column_norms(np.vstack([bias, basis.T @ (problem.rows @ self.coef - problem.C)]))
+        if not np.all(excess < 1e-4 * problem.y_scale + self.rounding):
+            raise other_rows("the coefficients are not their least-squares fit")

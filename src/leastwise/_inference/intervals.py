@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from .._backends import Array, Backend
+from .._backends import Array, Backend, Block, Shifted
 from .._data import Table, as_weights, check_finite, check_same_rows, fold_blocks
 from .estimate import Estimate
 from .summary import quantile
@@ -26,22 +26,23 @@ def predict_interval(
         check_same_rows([(it.label, it.n_rows, it.index) for it in (X, weights)])
         check_finite(weights, least=0.0)
     xp, home, df = backend.xp, X.place, estimate.df_resid
-    centre, whitener = backend.asarray(estimate.centre), backend.asarray(estimate.whitener)
+    coordinates = estimate.coordinates
     widths = backend.asarray(quantile(df, level) * estimate.rmse / np.sqrt(df))
     total_weight = float(estimate.digest.weight)
     with home.activate():
         lower = home.xp.empty_like(fits)
 
     def widen(rows: slice) -> None:
-        offsets = X.block(rows, backend) - centre
-        variance = backend.row_squares(backend.multiply(offsets, whitener))[:, None]
-        variance += float(estimate.fit_intercept)
+        offsets = [Shifted(X.parts(rows, backend), coordinates.centre)]
+        u = backend.project(offsets, coordinates.to_u)
+        variance = backend.row_dots(u, u)[:, None]
         if kind == "prediction":
             own = 1.0 if weights is None else xp.astype(weights.block(rows, backend), xp.float64)
             variance += total_weight / own
         half = xp.where(xp.isinf(variance), np.inf, xp.sqrt(variance) * widths)
-        if not estimate.identified.all():
-            half = xp.where(estimate.is_estimable(offsets, backend)[:, None], half, np.inf)
+        if not np.isfinite(coordinates.inflation).all():
+            null = coordinates.null_part(backend.form(Block(offsets, []))[0], backend)
+            half = xp.where(xp.any(null != 0, axis=1, keepdims=True), np.inf, half)
         half = half if backend.name == home.name else home.asarray(backend.to_numpy(half))
         with home.activate():
             half = home.xp.astype(half, fits.dtype, copy=False)

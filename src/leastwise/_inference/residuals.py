@@ -1,111 +1,140 @@
 """A second read of the fitted rows, which also proves that they are the fitted rows."""
 
 from collections.abc import Callable
-from functools import partial
-from operator import add
+from dataclasses import dataclass
+from functools import cached_property
 from typing import NamedTuple, TypeVar
 
 import numpy as np
 
-from .._backends import Array, Backend, Floats
-from .._data import Dataset, add_up, fold_blocks
-from .._digest import centred_reader
+from .._backends import Array, Backend, Block, Floats, Shifted
+from .._data import Dataset, RowReader, add_up
+from .._digest import products_with
 from .estimate import Estimate, other_rows
 
-Result = TypeVar("Result")
+Sums = TypeVar("Sums", bound=tuple[object, ...])
 
 
-class Block(NamedTuple):
-    """Each row is multiplied by the root of its weight."""
+@dataclass(frozen=True, eq=False)
+class Residuals:
+    """A block of the fitted rows."""
 
+    estimate: Estimate
+    backend: Backend
     rows: slice
-    X: Array
-    """Centred."""
-    root: Array
-    """A column of the roots of the rows' shares of the weight."""
+    block: Block
+    shares: Array
+    """A column of each row's share of all the weight."""
     errors: Array
-    """Residuals times `root`, in `Estimate.unit`."""
-    coordinates: Callable[[], Array]
-    """Makes u times `root`. A row's sum of squares is its leverage."""
+    """The residuals, in `Estimate.unit`. They are 0 for a row of no weight."""
+
+    @cached_property
+    def u(self) -> Array:
+        u = self.backend.project(self.block.features, self.estimate.coordinates.to_u)
+        return u if self.block.weights is None else self.backend.xp.where(self.shares > 0, u, 0.0)
+
+    @cached_property
+    def leverage(self) -> Array:
+        return self.shares * self.backend.row_dots(self.u, self.u)[:, None]
+
+    def outer_products(self, factors: Array) -> Array:
+        """`Σ factor · uuᵀ`, for a column of factors that are not negative."""
+        backend, coordinates = self.backend, self.estimate.coordinates
+        if "u" in vars(self) or not _can_whiten_last(self.estimate):
+            return backend.moments(Block([Shifted.as_is(self.u)], [], factors)).gram[1:, 1:]
+        to_u = backend.asarray(coordinates.to_u)
+        return to_u.mT @ backend.moments(Block(self.block.features, [], factors)).gram @ to_u
 
 
 class Totals(NamedTuple):
-    """Sums that the digest predicts, in standardised units."""
+    """Sums that the digest predicts. Each row counts by its share of the weight."""
 
-    n_rows: Floats
-    share: Floats
-    means: Floats
-    error_means: Floats
-    error_squares: Floats
+    n_rows: Array
+    means: Array
+    """Of `[1, x − centre]`."""
+    scores: Array
+    """Of those times each target's residual."""
+    squares: Array
+    """Of the residuals."""
 
 
 def read_residuals(
-    estimate: Estimate, data: Dataset, backend: Backend, work: Callable[[Block], Array]
-) -> tuple[Totals, Floats]:
-    """Call `work` on each block, and add up its results."""
-    xp, digest = backend.xp, estimate.digest
-    reader, root_weight = (
-        centred_reader(data, digest, estimate.fit_intercept, backend),
-        digest.weight**0.5,
-    )
-    whitener = np.pad(estimate.whitener, [(0, 0), (int(estimate.fit_intercept), 0)]) / root_weight
-    y_unit = estimate.unit * root_weight
-    whitener, coef, y_unit = map(backend.asarray, (whitener, estimate.coef / y_unit, y_unit))
+    estimate: Estimate,
+    data: Dataset,
+    backend: Backend,
+    work: Callable[[Residuals], Sums],
+    *,
+    new_columns: int = 0,
+    least_rows: int = 1,
+) -> tuple[Totals, Sums]:
+    """Call `work` on each block, and add up its results. The rest is as for `RowReader.reduce`."""
+    digest, coordinates, xp = estimate.digest, estimate.coordinates, backend.xp
+    reader = RowReader(data, digest.centring(coordinates.fit_intercept), backend)
+    backend, shift = reader.backend, reader.shift
+    # The means are rounded, so the fit does not pass through them exactly.
+    bias = (digest.y_centre - shift.y_centre + digest.y_offset) - (
+        digest.x_centre - shift.x_centre + digest.x_offset
+    ) @ estimate.coef
+    matrix = -np.vstack([bias * coordinates.fit_intercept, estimate.coef]) / estimate.unit
+    unit = backend.asarray(estimate.unit)
 
-    def coordinates(X: Array, root: Array) -> Array:
-        U = backend.multiply(X, whitener)
-        if estimate.fit_intercept:
-            U[:, :1] = root
-        return U
+    def sums(rows: slice) -> tuple[Totals, Sums]:
+        block = reader.block(rows)
+        errors = backend.project(block.features, matrix)
+        errors += backend.form(Block(block.targets, []))[0] / unit
+        if block.weights is None:
+            shares = xp.full_like(errors[:, :1], 1 / digest.weight)
+        else:
+            shares = xp.astype(block.weights, xp.float64, copy=False) / digest.weight
+            errors = xp.where(shares > 0, errors, 0 * xp.minimum(xp.abs(errors), 1.0))
+        found = products_with(block._replace(weights=shares), errors, 0, backend)
+        totals = Totals(found.n_rows, found.means, found.A, found.squares)
+        return totals, work(Residuals(estimate, backend, rows, block, shares, errors))
 
-    def sums(rows: slice) -> tuple[Totals, Array]:
-        X, Z, n_rows = reader.read(rows)
-        root = Z[:, :1] / float(root_weight)
-        errors = Z[:, 1:] / y_unit - backend.multiply(X, coef)
-        totals = Totals(
-            xp.ones_like(root[0, :]) * float(n_rows),
-            backend.dots(root, root),
-            backend.dots(root, X),
-            backend.dots(root, errors),
-            backend.dots(errors, errors),
-        )
-        return totals, work(Block(rows, X, root, errors, partial(coordinates, X, root)))
+    def merge(first: tuple[Totals, Sums], second: tuple[Totals, Sums]) -> tuple[Totals, Sums]:
+        return add_up(first[0], second[0]), add_up(first[1], second[1])
 
-    def merge(first: tuple[Totals, Array], second: tuple[Totals, Array]) -> tuple[Totals, Array]:
-        return add_up(first[0], second[0]), add(first[1], second[1])
-
-    totals, result = fold_blocks(sums, merge, data.n_rows, 16 * data.n_columns, backend)
-    totals = Totals(*map(backend.to_numpy, totals))
-    if not np.isfinite(np.concat(totals)).all():
+    new_columns += 4 * data.Y.n_columns
+    totals, result = reader.reduce(sums, merge, new_columns=new_columns, least_rows=least_rows)
+    totals = Totals(float(totals.n_rows), *map(backend.to_numpy, totals[1:]))
+    if not np.isfinite(np.concat(totals[1:], axis=None)).all():
         data.check_values()
-    return totals._replace(means=totals.means / root_weight), backend.to_numpy(result)
+    return totals, result
 
 
 def check_rows(estimate: Estimate, totals: Totals) -> None:
     """Raise unless the count, weight, means and residuals are those of the digest."""
-    digest, n_rows = estimate.digest, int(totals.n_rows[0])
-    slack = 100 * max(estimate.rounding, 1e-10)
-    x_size = digest.x_sd + 1e-6 * np.abs(digest.x_mean)
-    x_gap = np.abs(totals.means - (digest.x_mean - estimate.centre))
-    # The residuals are known only to within the rounding of the terms that they are made of.
-    terms = np.hypot(digest.x_sd, digest.x_mean) @ np.abs(estimate.coef) + np.abs(digest.y_mean)
-    noise = (slack * estimate.y_scale + 1e-13 * terms) / estimate.unit
+    digest, coordinates, n_rows = estimate.digest, estimate.coordinates, int(totals.n_rows)
+    slack = max(100 * coordinates.rounding, 1e-5)  # the digest may have been summed in float32
+    offsets = digest.x_mean - coordinates.centre
+    x_size = np.hypot(digest.x_sd + 1e-6 * np.abs(digest.x_mean), offsets)
+    noise = (slack * coordinates.problem.y_scale + 100 * estimate.rounding) / estimate.unit + 1e-3
     bias = (digest.intercept(estimate.coef) - estimate.intercept) / estimate.unit
-    spread = np.sqrt(totals.error_squares) - estimate.rmse / estimate.unit
+    spread = np.sqrt(totals.squares) - estimate.rmse / estimate.unit
     if n_rows != digest.n_rows:
         cause = f"there are {n_rows:,} of positive weight, and it has {digest.n_rows:,}"
-    elif not abs(totals.share[0] - 1) < 1e-4:
+    elif not abs(totals.means[0] - 1) < 1e-4:
         cause = "their weights differ, so pass the same sample_weight as to fit"
-    elif not np.all(x_gap <= slack * np.hypot(x_size, digest.x_mean - estimate.centre)):
+    elif not np.all(np.abs(totals.means[1:] - offsets) <= slack * x_size):
         cause = "their means differ"
-    elif not np.all(np.maximum(abs(totals.error_means - bias), abs(spread)) <= noise + 1e-3):
+    elif not np.all(np.maximum(abs(totals.scores[0] - bias), abs(spread)) <= noise):
         cause = "their residuals differ"
     else:
         return
     raise other_rows(cause)
 
 
-def room_left(estimate: Estimate, leverage: Array, backend: Backend) -> Array:
-    """1 − leverage, or infinity for a row that the model fits whatever its y."""
-    room = 1 - leverage
-    return backend.xp.where(room > min(1e3 * estimate.rounding, 1e-3), room, np.inf)
+def least_variance(estimate: Estimate, totals: Totals) -> Floats:
+    """For each target, the share of the classical variance under which a robust one is rounding.
+
+    The scores would add up to 0 but for the error in the coefficients, so their sum measures it.
+    """
+    drift = np.sum((estimate.coordinates.to_u.T @ totals.scores) ** 2, axis=0)
+    return np.asarray(1e-11 + 100 * estimate.digest.n_rows * drift)
+
+
+def _can_whiten_last(estimate: Estimate) -> bool:
+    """That spares a product for each row, and magnifies rounding by the variance inflation."""
+    coordinates, digest = estimate.coordinates, estimate.digest
+    largest = max(np.abs(coordinates.to_u).max(initial=0), np.abs(digest.x_mean).max())
+    return bool(coordinates.inflation.max() < 1e4 and max(largest, digest.x_sd.max()) < 1e50)

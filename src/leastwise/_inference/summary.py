@@ -1,7 +1,9 @@
 """The summary of a least-squares fit."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any
+from functools import partial
+from typing import Any, NamedTuple
 
 import narwhals.stable.v2 as nw
 import numpy as np
@@ -9,11 +11,19 @@ from numpy.typing import NDArray
 from scipy.special import fdtrc, stdtr, stdtrit
 
 from .._backends import Floats, get_backend
-from .._data import feature_names
+from .._data import Source, feature_names
 from .._digest import column_norms
-from .covariance import Covariances
+from .clusters import Clustered
+from .covariances import Classical, Covariance, Freedom, Variance, unit_rows
 from .estimate import Estimate
+from .robust import POWERS, Robust
 from .tables import as_html, as_text
+
+_COVARIANCES: dict[str, Callable[[Estimate, Freedom], Covariance[Any]]] = {
+    "classical": Classical,
+    **{name: partial(Robust, name=name) for name in POWERS},
+    "cluster": Clustered,
+}
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -31,19 +41,26 @@ class Summary:
         Variance inflation factors. The intercept's is NaN.
     identified : ndarray of bool
         False where collinearity leaves a coefficient open. Its `stderr` is then NaN.
+    no_stderr : list of str
+        Why each `stderr` is NaN, or "": "not identified", "exact fit", "one row", "one cluster"
+        or "rounding".
     covariance : ndarray
         Of the coefficients.
     cov : str
         Which covariance that is.
     n_groups : tuple of int
         The clusters in each grouping.
+    repaired : bool
+        Whether a two-way covariance had negative eigenvalues, which were raised to 0.
     n_rows, df_model, df_resid : int
     df_tests : int
         Of t, and of F's denominator: `df_resid` or, if clustered, the fewest groups minus 1.
     r2, adj_r2, f, f_p : float
         F tests, by `cov`, that all coefficients but the intercept are 0.
     centred : bool
-        False without an intercept. R², F and `vif` are then about 0, not about the means.
+        Whether the model spans a constant. If not, R² and F are about 0, not about the means.
+    has_intercept : bool
+        If not, `vif` is about 0.
     residual_sd, log_likelihood, aic, bic, level : float
     target : str or None
         Which target this is about, if there are several.
@@ -57,9 +74,11 @@ class Summary:
     conf_int: Floats
     vif: Floats
     identified: NDArray[np.bool]
+    no_stderr: list[str]
     covariance: Floats
     cov: str
     n_groups: tuple[int, ...]
+    repaired: bool
     n_rows: int
     df_model: int
     df_resid: int
@@ -69,6 +88,7 @@ class Summary:
     f: float
     f_p: float
     centred: bool
+    has_intercept: bool
     residual_sd: float
     log_likelihood: float
     aic: float
@@ -90,10 +110,21 @@ class Summary:
         return as_html(self)
 
 
-def summarise_fit(estimate: Estimate, covariances: Covariances, level: float) -> list[Summary]:
+def summarise_fit(
+    estimate: Estimate, cov: str, source: Source | None, level: float
+) -> list[Summary]:
     """One for each target."""
+    freedom = Freedom(estimate.digest.n_rows, estimate.coordinates.rank)
+    variances = covariance_named(cov, estimate, freedom).variances(source)
     with np.errstate(all="ignore"):
-        return [_of_target(estimate, covariances, level, j) for j in range(len(estimate.rmse))]
+        shared = _Shared.of(estimate)
+        return [_of_target(estimate, shared, cov, it, level, j) for j, it in enumerate(variances)]
+
+
+def covariance_named(name: str, estimate: Estimate, freedom: Freedom) -> Covariance[Any]:
+    if not isinstance(name, str) or name not in _COVARIANCES:
+        raise ValueError(f"cov must be one of {', '.join(map(repr, _COVARIANCES))}, not {name!r}.")
+    return _COVARIANCES[name](estimate, freedom)
 
 
 def quantile(df: int, level: float) -> float:
@@ -101,65 +132,102 @@ def quantile(df: int, level: float) -> float:
     return -float(stdtrit(df, (1 - level) / 2))
 
 
-def _of_target(estimate: Estimate, covariances: Covariances, level: float, target: int) -> Summary:
-    digest, centred, layout = estimate.digest, estimate.fit_intercept, estimate.digest.layout
-    names = feature_names(layout.columns) or [f"x{j}" for j in range(layout.n_features)]
-    coef, identified, vif = estimate.coef[:, target], estimate.identified, estimate.inflation
-    if centred:
-        names, coef = ["intercept", *names], np.r_[estimate.intercept[target], coef]
-        identified = np.r_[estimate.intercept_is_identified(get_backend("numpy")), identified]
-        vif = np.r_[np.nan, vif]
+class _Shared(NamedTuple):
+    """What is the same for every target."""
 
-    # Rows of norm 1 keep the squares within float64, whatever the units are.
-    rmse, matrix, df = estimate.rmse[target], covariances.matrices[target], covariances.df
-    sizes = column_norms((rows := estimate.to_parameters()).T)
-    rows, sizes = rows / np.where(sizes > 0, sizes, 1)[:, None], np.where(identified, sizes, np.nan)
-    scaled, sizes = rows @ matrix @ rows.T, sizes * rmse
-    stderr = sizes * np.sqrt(np.diagonal(scaled))
+    names: list[str]
+    identified: NDArray[np.bool]
+    rows: Floats
+    """`Coordinates.to_parameters`, with rows of norm 1 so that no square overflows."""
+    sizes: Floats
+    """The norms that they had."""
+    tested: Floats
+    slopes: Floats
+
+    @classmethod
+    def of(cls, estimate: Estimate) -> "_Shared":
+        coordinates, layout = estimate.coordinates, estimate.digest.layout
+        names = feature_names(layout.columns) or [f"x{j}" for j in range(layout.n_features)]
+        rows = coordinates.to_parameters()
+        return cls(
+            ["intercept"] * coordinates.fit_intercept + names,
+            coordinates.identified(get_backend("numpy")),
+            unit_rows(rows),
+            column_norms(rows.T),
+            *estimate.tested_directions(),
+        )
+
+
+def _of_target(
+    estimate: Estimate, shared: _Shared, cov: str, variance: Variance, level: float, target: int
+) -> Summary:
+    digest, coordinates, df = estimate.digest, estimate.coordinates, variance.df
+    rmse, unit, n_rows = estimate.rmse[target], estimate.unit[target], digest.n_rows
+    coef, vif = estimate.coef[:, target].copy(), coordinates.inflation.copy()
+    if has_intercept := coordinates.fit_intercept:
+        coef, vif = np.concat([[estimate.intercept[target]], coef]), np.concat([[np.nan], vif])
+
+    root = variance.root @ shared.rows.T
+    scaled = root.T @ root
+    reasons = np.full(len(coef), "", object)
+    reasons[scaled.diagonal() <= variance.least] = "rounding"
+    if variance.is_blind is not None:
+        reasons[variance.is_blind] = "one cluster" if variance.n_groups else "one row"
+    if estimate.is_exact[target]:
+        reasons[:] = "exact fit"
+    reasons[~shared.identified] = "not identified"
+    sizes = np.where(reasons == "", shared.sizes * unit, np.nan)
+    stderr = sizes * np.sqrt(scaled.diagonal())
     t, half_width = coef / stderr, quantile(df, level) * stderr
 
-    slopes, n_rows = estimate.slopes[:, target], digest.n_rows
-    explained, unexplained = slopes @ slopes, np.float64(rmse > 0)
-    r2 = explained / (explained + unexplained)
-    f = _wald(slopes, matrix[int(centred) :, int(centred) :]) / unexplained
+    slopes, centred = shared.slopes[:, target], shared.tested.shape[1] < coordinates.rank
+    explained = slopes @ slopes
+    r2 = explained / (explained + (rmse / unit) ** 2)
+    can_test = set(reasons[int(has_intercept) :]) <= {"", "not identified"}
+    f = wald(slopes, variance.root @ shared.tested, variance.least) if can_test else np.nan
     log_variance = 2 * np.log(rmse) + np.log(digest.weight / n_rows)
     log_likelihood = (digest.log_weight - n_rows * (np.log(2 * np.pi) + log_variance + 1)) / 2
     return Summary(
-        names=names,
-        coef=coef.copy(),
+        names=list(shared.names),
+        coef=coef,
         stderr=stderr,
         t=t,
         p=2 * stdtr(df, -np.abs(t)),
         conf_int=np.column_stack([coef - half_width, coef + half_width]),
-        vif=vif.copy(),
-        identified=identified.copy(),
+        vif=vif,
+        identified=shared.identified.copy(),
+        no_stderr=reasons.tolist(),
         covariance=scaled * sizes * sizes[:, None],
-        cov=covariances.kind,
-        n_groups=covariances.n_groups,
+        cov=cov,
+        n_groups=variance.n_groups,
+        repaired=variance.repaired,
         n_rows=n_rows,
         df_model=len(slopes),
         df_resid=estimate.df_resid,
         df_tests=df,
         r2=float(r2),
         adj_r2=float(1 - (1 - r2) * (n_rows - centred) / estimate.df_resid),
-        f=float(f),
+        f=f,
         f_p=float(fdtrc(len(slopes), df, f)),
         centred=centred,
+        has_intercept=has_intercept,
         residual_sd=float(rmse * np.sqrt(digest.weight / estimate.df_resid)),
         log_likelihood=float(log_likelihood),
-        aic=float(2 * estimate.rank - 2 * log_likelihood),
-        bic=float(np.log(n_rows) * estimate.rank - 2 * log_likelihood),
+        aic=float(2 * coordinates.rank - 2 * log_likelihood),
+        bic=float(np.log(n_rows) * coordinates.rank - 2 * log_likelihood),
         level=level,
         target=_target_name(estimate, target),
     )
 
 
-def _wald(slopes: Floats, covariance: Floats) -> np.float64:
-    """F, or NaN if the covariance is singular, as it is with fewer groups than coefficients."""
-    values, vectors = np.linalg.eigh(covariance)
-    if not len(values) or not values[0] > 1e-12 * values[-1]:
-        return np.float64(np.nan)
-    return np.float64(np.mean((slopes @ vectors) ** 2 / values))
+def wald(values: Floats, root: Floats, least: float) -> float:
+    """F, for a covariance `rootᵀ · root`. NaN if that is singular, as with too few clusters."""
+    if not len(values):
+        return np.nan
+    _, deviations, directions = np.linalg.svd(root, full_matrices=False)
+    if not deviations[-1] ** 2 > least:
+        return np.nan
+    return float(np.mean((directions @ values / deviations) ** 2))
 
 
 def _target_name(estimate: Estimate, target: int) -> str | None:

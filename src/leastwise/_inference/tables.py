@@ -9,6 +9,15 @@ if TYPE_CHECKING:
     from .summary import Summary
 
 
+_FOOTNOTES = {
+    "not identified": "* Not identified: constant or collinear, so other values fit equally well.",
+    "exact fit": "† No test: the fit is exact, so the residuals are only rounding.",
+    "one row": "† No test: it depends on a single row, which cannot show its own variance.",
+    "one cluster": "† No test: it depends on a single cluster, which cannot show its own variance.",
+    "rounding": "‡ No test: its robust variance is 0 to within rounding.",
+}
+
+
 def as_text(summary: "Summary") -> str:
     rows = _cells(summary)
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
@@ -56,7 +65,8 @@ def _cells(s: "Summary") -> list[list[str]]:
         numbers = (s.coef[j], s.stderr[j], s.t[j], s.p[j], *s.conf_int[j], s.vif[j])
         styles = (".6g", ".4g", ".4g", ".3g", ".5g", ".5g", ".3g")
         cells = ["" if np.isnan(n) else format(n, f) for n, f in zip(numbers, styles, strict=True)]
-        rows.append([_printable(name) + ("" if s.identified[j] else " *"), *cells])
+        mark = _FOOTNOTES.get(s.no_stderr[j], "")[:1]
+        rows.append([f"{_printable(name)} {mark}" if mark else _printable(name), *cells])
     return rows
 
 
@@ -69,8 +79,7 @@ def _notes(s: "Summary") -> list[str]:
         f"Residual standard deviation {s.residual_sd:.6g}, on {s.df_resid:,} degrees of freedom.",
         f"Log-likelihood {s.log_likelihood:.2f}, AIC {s.aic:.2f}, BIC {s.bic:.2f}.",
     ]
-    if not s.identified.all():
-        notes.append("* Not identified: constant or collinear, so other values fit equally well.")
-    if np.any(s.identified & np.isnan(s.stderr)):
-        notes.append("Two-way clustering gave a negative variance where stderr is blank.")
+    notes += [note for reason, note in _FOOTNOTES.items() if reason in s.no_stderr]
+    if s.repaired:
+        notes.append("The two-way covariance had negative eigenvalues, which were raised to 0.")
     return notes

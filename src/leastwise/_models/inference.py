@@ -13,7 +13,6 @@ from .._inference import (
     Estimate,
     Influence,
     Summary,
-    covariances,
     measure_influence,
     predict_interval,
     summarise_fit,
@@ -72,7 +71,7 @@ class InferenceModel(DigestModel):
         elif not (y is None and sample_weight is None and groups is None):
             raise TypeError("y, sample_weight and groups are used only with X.")
         estimate = self._estimate(source)
-        summaries = summarise_fit(estimate, covariances(estimate, cov, source), level)
+        summaries = summarise_fit(estimate, cov, source, level)
         return summaries if len(summaries) > 1 else summaries[0]
 
     @available_if(_is_unconstrained)  # type: ignore[untyped-decorator]
@@ -117,7 +116,9 @@ class InferenceModel(DigestModel):
         predictor = self._predictor()
         data = as_dataset(X, y, sample_weight, predictor.layout, predictor.owner)
         backend, _ = choose_backend(self.backend, data.X.place)
-        return measure_influence(self._estimate(InMemory(Part(data, backend))), data, backend)
+        return measure_influence(
+            self._estimate(InMemory(Part(data, backend, is_whole=True))), data, backend
+        )
 
     def _estimate(self, rows: Source | None) -> Estimate:
         predictor, seen = self._predictor(), vars(self).get("_seen_")
@@ -130,11 +131,7 @@ class InferenceModel(DigestModel):
             raise ValueError(
                 f"{NO_DIGEST} Pass X and y to summary, or fit with fit_digest(lw.digest(X, y))."
             )
-        estimate = Estimate(
-            digest, predictor.coef, predictor.intercept, self.fit_intercept, backend
-        )
-        estimate.check_is_best()
-        return estimate
+        return Estimate(digest, predictor.coef, predictor.intercept, self.fit_intercept, backend)
 
 
 def _check_level(level: Any) -> float:

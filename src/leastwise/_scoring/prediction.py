@@ -5,30 +5,27 @@ from typing import Any
 
 import numpy as np
 
-from .._backends import Array, Backend, Floats, choose_backend
+from .._backends import Array, Backend, Floats, Precision, choose_backend
 from .._data import (
-    Dataset,
+    Difference,
     Layout,
     NoWeightError,
     Part,
     Reduction,
     Table,
     add_present,
-    as_dataset,
     as_features,
     as_source,
-    as_table,
     check_finite,
     fold_blocks,
     in_library_of,
-    is_dask,
     is_empty,
     naming,
     partitions,
     row_counts,
 )
-from .._digest import Digest, Spread, read_spread
-from .metrics import mean_r2, score_tables
+from .._digest import Digest
+from .metrics import Errors, mean_r2
 
 
 @dataclass(frozen=True, eq=False)
@@ -74,25 +71,16 @@ class Predictor:
         return dask.array.concatenate(chunks)
 
     def score(self, X: Any, y: Any, sample_weight: Any) -> float:
-        if not is_dask(X):
-            data = as_dataset(X, y, sample_weight, self.layout, self.owner)
-            return score_tables(Dataset(as_table(self.rows(data.X), "X"), data.Y, data.weights))
-        reduction: Reduction[Any, Any] = Reduction(self._spread_of_errors, add_present)
-        spread = as_source(X, y, sample_weight, self.backend, self.layout).reduce(reduction).value
-        if spread is None:
+        source = as_source(X, y, sample_weight, self.backend, self.layout, owner=self.owner)
+        reduction: Reduction[Any, Any] = Reduction(self._errors, add_present)
+        if (errors := source.reduce(reduction).value) is None:
             raise NoWeightError("Every sample_weight is zero. At least one must be positive.")
-        k = self.layout.n_targets
-        with np.errstate(all="ignore"):
-            error, y_sd = np.hypot(spread.mean[:k], spread.sd[:k]), spread.sd[k:]
-            return mean_r2((error / y_sd) ** 2, y_sd, error)
+        return float(errors.r2())
 
-    def _spread_of_errors(self, _: None, part: Part) -> Spread | None:
-        """Of the errors and of y, side by side."""
-        data, home = part.data, part.data.X.place
-        check_finite(data.Y)
-        errors = self.rows(data.X) - data.Y.block(slice(0, data.n_rows), home)
+    def _errors(self, _: None, part: Part) -> Errors | None:
+        matrix = np.vstack([self.intercept, self.coef])
         try:
-            return read_spread(Dataset(as_table(errors, "X"), data.Y, data.weights), home)
+            return Errors.read(Difference.dataset(part.data, matrix, part.backend), part.backend)
         except NoWeightError:
             return None
 
@@ -101,7 +89,7 @@ class Predictor:
         digest = digest.matched_to(self.layout)
         with np.errstate(all="ignore"):
             error, spread = digest.errors(self.coef, self.intercept), digest.y_sd()
-            return mean_r2((error / spread) ** 2, spread, error), float(np.mean(error**2))
+            return mean_r2(error, spread), float(np.mean(error**2))
 
     def rows(self, X: Table) -> Array:
         # No second warning of a fallback: `fit` gave one, or the model came from another machine.
@@ -115,12 +103,11 @@ def _predict_rows(X: Table, coef: Floats, intercept: Floats, backend: Backend) -
     with home.activate():
         dtype = home.xp.float32 if single else home.xp.float64
         result = home.xp.empty((X.n_rows, coef.shape[1]), dtype=dtype, device=home.device)
-    precision = np.float32 if single and _fits_float32(coef, intercept) else np.float64
-    matrix, constant = (backend.asarray(part.astype(precision)) for part in (coef, intercept))
+    matrix, backend = np.vstack([intercept, coef]), backend.for_size(X.n_values)
+    precision: Precision = np.float32 if single and _fits_float32(matrix) else np.float64
 
     def predict(rows: slice) -> Array:
-        block = X.times(rows, matrix, backend)
-        block += constant
+        block = X.times(rows, matrix, precision, backend)
         block = xp.astype(block, xp.float32 if single else xp.float64, copy=False)
         local = block if backend.name == home.name else home.asarray(backend.to_numpy(block))
         with home.activate():
@@ -128,15 +115,14 @@ def _predict_rows(X: Table, coef: Floats, intercept: Floats, backend: Backend) -
         # NaN and infinity carry through any coefficient, 0 too.
         return xp.all(xp.isfinite(block))
 
-    if not fold_blocks(
-        predict, xp.logical_and, X.n_rows, X.stored_row_bytes + 8 * len(intercept), backend
-    ):
+    row_bytes = X.product_row_bytes(len(intercept), backend)
+    if not fold_blocks(predict, xp.logical_and, X.n_rows, row_bytes, backend):
         check_finite(X)
         raise ValueError(f"The predictions are too large for {X.precision.__name__}.")
     return result
 
 
-def _fits_float32(coef: Floats, intercept: Floats) -> bool:
+def _fits_float32(matrix: Floats) -> bool:
     limits = np.finfo(np.float32)
-    sizes = np.abs(np.concat([coef, intercept], axis=None))
+    sizes = np.abs(matrix)
     return bool(((sizes == 0) | ((limits.tiny < sizes) & (sizes < limits.max))).all())

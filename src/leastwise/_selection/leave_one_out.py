@@ -7,11 +7,9 @@ from functools import partial
 import numpy as np
 
 from .._backends import Array, Backend, Floats
-from .._data import Dataset
+from .._data import Dataset, RowReader
 from .._digest import (
     Digest,
-    ShiftedBlock,
-    centred_reader,
     centred_rows,
     check_factor_fits,
     digest_dataset,
@@ -56,15 +54,18 @@ def _read(data: Dataset, path: RidgePath, spectrum: Spectrum) -> Floats:
     k, root_weight = len(problem.y_scale), float(problem.digest.weight) ** 0.5
     basis, y_unit = spectrum.basis / root_weight, backend.asarray(problem.y_scale * root_weight)
 
-    def squares(block: ShiftedBlock) -> Array:
-        U, Y, n_rows = block.X @ basis, block.Z[:, 1:] / y_unit, block.X.shape[0]
-        room = 1 - backend.multiply(U * U, spectrum.gains)
+    reader = RowReader(data, problem.digest.centring(problem.fit_intercept), backend)
+
+    def squares(rows: slice) -> Array:
+        X, Z = backend.form(reader.block(rows))
+        U, Y, n_rows = X @ basis, Z[:, 1:] / y_unit, X.shape[0]
+        room = 1 - (spectrum.gains.mT @ (U * U).mT).mT
         if problem.fit_intercept:
-            room -= (block.Z[:, :1] / root_weight) ** 2
+            room -= (Z[:, :1] / root_weight) ** 2
         room, sums, start = xp.maximum(room, _EPS), [], 0
         for count, part in spectrum.coordinates():
-            fits = backend.multiply(U, xp.reshape(part, (part.shape[0], count * k)))
-            errors = xp.reshape(fits.mT, (count, k, n_rows))
+            fits = xp.reshape(part, (part.shape[0], count * k)).mT @ U.mT
+            errors = xp.reshape(fits, (count, k, n_rows))
             errors -= Y.mT
             errors /= room[:, start : start + count].mT[:, None, :]
             errors = xp.reshape(errors, (count * k, n_rows))
@@ -72,6 +73,5 @@ def _read(data: Dataset, path: RidgePath, spectrum: Spectrum) -> Floats:
             start += count
         return xp.concat(sums)
 
-    reader = centred_reader(data, problem.digest, problem.fit_intercept, backend)
-    total = reader.fold(squares, xp.add, least_rows=512, copies=3)
+    total = reader.reduce(squares, xp.add, least_rows=512, new_columns=2 * data.n_columns)
     return np.asarray(np.sqrt(backend.to_numpy(total)).reshape(-1, k) * problem.y_scale)

@@ -5,6 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from .._backends import Array, Backend
+from .._digest import cholesky
 
 # How far a Gram matrix may magnify rounding, with coefficients still right to 1e-10.
 _MOST_INFLATION = 1e4
@@ -76,12 +77,8 @@ def _is_far_from_singular(R: Array, rounding: Array, backend: Backend) -> bool:
 
 def safe_inverse_root(gram: Array, backend: Backend, most: float = _MOST_INFLATION) -> Array | None:
     """L⁻ᵀ for `gram = LLᵀ`, or None if a variance inflation factor is over `most`."""
-    xp = backend.xp
-    if (lower := backend.cholesky(gram)) is None:
-        return None
-    root = backend.invert_triangular(lower, lower=True).mT
-    inflation = backend.row_dots(root, root) * xp.linalg.diagonal(gram)
-    return root if xp.max(inflation) <= most else None
+    factor = cholesky(gram, backend)
+    return factor.inverse.mT if factor is not None and factor.inflation.max() <= most else None
 
 
 def penalised_whitener(R: Array, roots: Array, rounding: Array, backend: Backend) -> Array:

@@ -1,21 +1,19 @@
 """The rows as standardised mini-batches, and one epoch of steps over them."""
 
 import math
-from collections.abc import Callable
-from contextlib import closing
-from functools import partial
-from threading import Event
+from itertools import pairwise
 
 import numpy as np
-from numpy.typing import NDArray
 
-from .._backends import Array, Backend, Floats
-from .._data import Dataset, fold_blocks, progress
-from .._digest import Scales, Shift, ShiftedBlock, ShiftedReader, suits_iterating
+from .._backends import Array, Backend, Floats, Indices, Iterate, Pace, descend_formed
+from .._data import Dataset, RowReader, Shift, progress
+from .._digest import suits_iterating
 from .objective import Units
 from .sparse_batches import SparseReader
 
 _POWER_STEPS = 12
+# The curvature is measured on about this many values, and at least a batch.
+_SAMPLE_VALUES = 2**17
 
 
 def auto_batch_size(n_rows: int) -> int:
@@ -36,94 +34,67 @@ class Minibatches:
         size: int,
         rng: np.random.Generator,
     ) -> None:
-        scales = Scales(float(mean_weight) ** -0.5, units.to_coef, 1 / units.y_scale)
-        self._is_sparse = suits_iterating(data)
-        shift = Shift.scaled(units.centre, y_centre, scales)
-        self._reader = (SparseReader if self._is_sparse else ShiftedReader)(data, shift, backend)
-        self._backend, self._n_rows = backend, data.n_rows
-        self.size = min(size, data.n_rows)
+        scales = (units.to_coef, 1 / units.y_scale, float(mean_weight) ** -0.5)
+        shift = Shift(units.centre, y_centre, np.float64, *scales)
+        self._reader, self._n_rows = RowReader(data, shift, backend), data.n_rows
+        self._sparse = SparseReader(data, shift, backend) if suits_iterating(data) else None
+        self._backend, self.size = self._reader.backend, min(size, data.n_rows)
         self._edges = np.arange(self.size + 1) * data.n_rows // self.size
-        self._row_bytes = 8 * data.n_columns
-        self._stored_bytes = 2 * data.X.stored_row_bytes + 16 * (1 + data.Y.n_columns)
-        self._batches_a_block = max(backend.block_bytes // (self._row_bytes * self.size), 1)
-        self._firsts = range(0, math.ceil(data.n_rows / self.size), self._batches_a_block)
-        sample, longest = self._read(0, self._offsets(rng))
-        self.curvature = self._largest_curvature(sample.X, rng)
-        self.stiffness = 1.0
+        self._batch_bytes = 8 * data.n_columns * self.size
+        self._n_batches = math.ceil(data.n_rows / self.size)
+        n_sampled = min(math.ceil(8 * _SAMPLE_VALUES / self._batch_bytes), self._n_batches)
+        sample = self._rows(0, n_sampled, self._offsets(rng))
+        X, _ = (
+            self._sparse.read(sample) if self._sparse else backend.form(self._reader.block(sample))
+        )
+        self.curvature = self._largest_curvature(X, rng)
+        squares = X.row_squares() if self._sparse else backend.row_dots(X, X)
+        self.stiffness = max(self.curvature * self.size + float(backend.xp.max(squares)), 1.0)
         """The most curvature that a batch's summed loss can have, by the rows seen so far."""
-        self._allow_for(longest)
 
     def epoch(
-        self,
-        W: Floats,
-        row_rate: Callable[[float], float],
-        rng: np.random.Generator,
-        warm_up: float,
+        self, W: Floats, rate: float | None, easing: float, rng: np.random.Generator, warm_up: float
     ) -> tuple[Floats, Floats]:
-        """Step on each batch. Returns the last iterate, and their mean past a share `warm_up`.
-
-        `row_rate` gives the rate on a batch's summed gradient, from the stiffness.
-        """
-        backend, xp = self._backend, self._backend.xp
-        iterate = backend.asarray(W)
-        total, n_averaged, rows_done = xp.zeros_like(iterate), 0, 0
-        # The steps must follow each other, but the blocks can be read ahead.
-        read = partial(self._read, offsets=self._offsets(rng))
-        block_bytes = self._batches_a_block * self.size * self._row_bytes
-        blocks = (read(first) for first in self._firsts)  # small sparse blocks would hold the GIL
-        if not self._is_sparse:
-            blocks = backend.map(read, self._firsts, block_bytes, Event())
-        with closing(blocks), progress(self._n_rows) as report:
-            for (X, Z, _), longest in blocks:
-                self._allow_for(longest)
-                rate, n_rows = row_rate(self.stiffness), X.shape[0]
-                for start in range(0, n_rows, self.size):
-                    stop = min(start + self.size, n_rows)
-                    batch = X[start:stop, :]
-                    iterate = iterate - batch.mT @ (batch @ iterate - Z[start:stop, 1:]) * rate
-                    if rows_done + stop > warm_up * self._n_rows:
-                        total += iterate
-                        n_averaged += 1
-                report(rows_done := rows_done + n_rows)
-        last, mean = backend.to_numpy(xp.stack([iterate, total / n_averaged]))
+        """Step on each batch. Returns the last iterate, and their mean past a share `warm_up`."""
+        backend, xp, coef = self._backend, self._backend.xp, self._backend.asarray(W)
+        pace = Pace(self.size, rate and rate / self.size, easing, self.curvature * self.size)
+        iterate = Iterate(coef, xp.zeros_like(coef), self.stiffness)
+        n_warm = int(warm_up * self._n_rows / self.size)
+        firsts = range(0, self._n_batches, max(backend.block_bytes // self._batch_bytes, 1))
+        offsets = self._offsets(rng)
+        with progress(self._n_rows) as report:
+            for first, stop in pairwise(sorted({*firsts, n_warm, self._n_batches})):
+                iterate = self._descend(self._rows(first, stop, offsets), pace, iterate)
+                if stop == n_warm:
+                    iterate = iterate._replace(total=xp.zeros_like(coef))
+                report(min(stop * self.size, self._n_rows))
+        self.stiffness = iterate.stiffness
+        mean = iterate.total / (self._n_batches - n_warm)
+        last, mean = backend.to_numpy(xp.stack([iterate.coef, mean]))
         return last, mean
 
-    def loss(self, W: Floats) -> Floats:
-        """Each target's weighted mean squared error."""
-        backend, xp = self._backend, self._backend.xp
-        matrix = backend.asarray(W)
-
-        def squares(rows: slice) -> Array:
-            X, Z, _ = self._reader.read(rows)
-            root, errors = Z[:, :1], X @ matrix - Z[:, 1:]
-            return xp.concat([backend.dots(root, root), backend.dots(errors, errors)])
-
-        sums = backend.to_numpy(
-            fold_blocks(squares, xp.add, self._n_rows, self._stored_bytes, backend)
+    def _descend(self, rows: Indices, pace: Pace, start: Iterate) -> Iterate:
+        backend, X = self._backend, self._reader.data.X
+        if self._sparse:
+            sparse, Z = self._sparse.read(rows)
+            return descend_formed(backend, sparse, Z[:, 1:], pace, start)
+        if X.is_read_in_place(backend) and len(whole := X.parts(slice(0, X.n_rows), backend)) == 1:
+            return backend.descend(self._reader.block(rows, whole), rows, pace, start)
+        return backend.descend(
+            self._reader.block(rows, [X.block(rows, backend)]), None, pace, start
         )
-        return np.asarray(sums[1:] / sums[0])
 
-    def _offsets(self, rng: np.random.Generator) -> NDArray[np.int64]:
+    def _offsets(self, rng: np.random.Generator) -> Indices:
         return rng.integers(np.diff(self._edges))
 
-    def _read(self, first: int, offsets: NDArray[np.int64]) -> tuple[ShiftedBlock, float]:
-        """A block of batches, from batch `first`, and the largest squared norm of its rows.
+    def _rows(self, first: int, stop: int, offsets: Indices) -> Indices:
+        """Those of these batches.
 
         The rows are cut into `size` runs, and a batch takes one row of each, so that sorted data
         is mixed. Each run starts at a random offset, so that periodic data is too.
         """
-        xp, lengths = self._backend.xp, np.diff(self._edges)
-        batches = np.arange(first, min(first + self._batches_a_block, lengths.max()))[:, None]
-        rows = (self._edges[:-1] + (batches + offsets) % lengths)[batches < lengths]
-        with self._backend.activate():
-            block = self._reader.read(rows)
-            squares = (
-                block.X.row_squares() if self._is_sparse else self._backend.row_squares(block.X)
-            )
-            return block, float(xp.max(squares))
-
-    def _allow_for(self, longest_row: float) -> None:
-        self.stiffness = max(self.stiffness, self.curvature * self.size + longest_row)
+        lengths, batches = np.diff(self._edges), np.arange(first, stop)[:, None]
+        return np.asarray((self._edges[:-1] + (batches + offsets) % lengths)[batches < lengths])
 
     def _largest_curvature(self, X: Array, rng: np.random.Generator) -> float:
         """L, by power iteration."""

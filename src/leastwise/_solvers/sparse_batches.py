@@ -7,8 +7,7 @@ from typing import Any, Self
 import numpy as np
 
 from .._backends import Array, Backend, Floats
-from .._data import Dataset, Rows, SparseTable, row_view
-from .._digest import Shift, ShiftedBlock
+from .._data import Dataset, Rows, Shift, SparseTable, row_view
 from .design import Products
 
 
@@ -57,19 +56,21 @@ class SparseReader:
 
     def __init__(self, data: Dataset, shift: Shift, backend: Backend) -> None:
         assert isinstance(data.X, SparseTable)
-        assert shift.scales is not None
         self._data, self._table, self._backend = data, data.X, backend
-        self._y_centre, self._scales = shift.y_centre, shift.scales
-        self._centre = backend.asarray((shift.x_centre * shift.scales.x)[None, :])
+        self._y_centre, self._scales = shift.y_centre, shift
+        assert shift.x_scale is not None
+        assert shift.y_scale is not None
+        self._x_scale, self._y_scale = shift.x_scale, shift.y_scale
+        self._centre = backend.asarray((shift.x_centre * shift.x_scale)[None, :])
 
-    def read(self, rows: Rows) -> ShiftedBlock:
+    def read(self, rows: Rows) -> tuple[SparseBlock, Array]:
         data, backend, scales = self._data, self._backend, self._scales
-        Y = (data.Y.host_rows(rows) - self._y_centre) * scales.y
+        Y = (data.Y.host_rows(rows) - self._y_centre) * self._y_scale
         root: Floats = np.ones((len(Y), 1))
         matrix = self._table.sparse_rows(rows).tocsr().astype(np.float64)
-        matrix.data *= scales.x[matrix.indices]
+        matrix.data *= self._x_scale[matrix.indices]
         if data.weights is not None:
-            root = np.sqrt(data.weights.host_rows(rows)) * scales.root
+            root = np.sqrt(data.weights.host_rows(rows)) * scales.root_scale
             matrix.data *= root[:, 0].repeat(np.diff(matrix.indptr))
         Z = backend.asarray(np.c_[root, root * Y])
-        return ShiftedBlock(SparseBlock(matrix, Z[:, :1], self._centre, backend), Z, len(Y))
+        return SparseBlock(matrix, Z[:, :1], self._centre, backend), Z

@@ -7,9 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .._backends import Array, Floats
-from .._digest import Digest, column_norms
-
-_EPS = float(np.finfo(np.float64).eps)
+from .._digest import Digest, column_norms, relative_rounding
 
 
 @dataclass(frozen=True, eq=False)
@@ -67,5 +65,4 @@ def column_scales(
     """Each column's scale, and its rounding as a share of that."""
     size = np.hypot(sd, mean)
     scale = sd if fit_intercept else size
-    # Each value was rounded in proportion to its size, however small the spread.
-    return scale, np.maximum(2 * eps, 32 * _EPS) * (size / scale) + 1e-12
+    return scale, np.where(scale > 0, relative_rounding(eps, size, scale), np.inf)

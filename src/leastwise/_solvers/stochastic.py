@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from .._backends import Backend, Floats, get_backend
-from .._data import Dataset
+from .._data import Dataset, Difference
 from .._digest import Spread, digest_dataset, read_spread
 from .history import History, HistoryRecorder
 from .minibatches import Minibatches, auto_batch_size
@@ -58,6 +58,7 @@ class _Run:
         self, data: Dataset, backend: Backend, settings: Settings, spread: Spread, n_rows: int
     ) -> None:
         self.settings, self.spread, self.n_rows = settings, spread, n_rows
+        self._data, self._backend = data, backend
         self.units = Units.of(spread, fit_intercept=settings.fit_intercept)
         y_mean = spread.mean[data.X.n_columns :]
         # Centred, the best intercept is the mean of y whatever the coefficients are.
@@ -73,12 +74,19 @@ class _Run:
             raise self._divergence()
 
     def epoch(self, W: Floats, number: int, easing: float = 1.0) -> tuple[Floats, Floats]:
-        def row_rate(stiffness: float) -> float:
-            rate = self.settings.rate
-            return easing / stiffness if rate is None else rate / self.batches.size
-
         rng = np.random.default_rng([self.settings.seed, number])
-        return self.batches.epoch(W, row_rate, rng, _WARM_UP if number == 1 else 0)
+        return self.batches.epoch(
+            W, self.settings.rate, easing, rng, _WARM_UP if number == 1 else 0
+        )
+
+    def loss(self, W: Floats) -> Floats:
+        """Each target's mean squared error on the rows, in standardised units."""
+        coef, k = W * self.units.to_coef[:, None] * self.units.y_scale, W.shape[1]
+        matrix = np.vstack([self._y_centre - self.units.centre @ coef, coef])
+        if not np.isfinite(matrix).all():
+            return np.full(k, np.inf)
+        errors = read_spread(Difference.dataset(self._data, matrix, self._backend), self._backend)
+        return np.asarray((np.hypot(errors.mean[:k], errors.sd[:k]) / self.units.y_scale) ** 2)
 
     def theta(self, W: Floats) -> Floats:
         return np.vstack([W, self._y_centre / self.units.y_scale])
@@ -127,7 +135,7 @@ def solve_stochastic(
                 losses = np.sum((fit - exact.T) ** 2, axis=0) + exact.rest
                 excess = np.sum((fit - exact.best_fit) ** 2, axis=0)
             else:  # what the latter half of the epochs gained stands for what is left to gain
-                past_losses.append(losses := run.batches.loss(average))
+                past_losses.append(losses := run.loss(average))
                 excess = np.abs(past_losses[number // 2] - losses)
             recorder.extend(run.record(number, average, losses))
             if converged := np.all(
@@ -160,6 +168,6 @@ def continue_stochastic(
         W, average = run.epoch(W, number)
         average = average + earlier_share * (earlier - average)
         recorder = HistoryRecorder(history)
-        recorder.extend(run.record(number, average, run.batches.loss(average)))
+        recorder.extend(run.record(number, average, run.loss(average)))
         descent = Descent(recorder.finish(), stopped_short=False, excess_loss=np.nan)
         return descent.solution(rank=None), run.state(W, average, descent.history)

@@ -24,7 +24,7 @@ def coefficients(model: Any, *, target: int | None = None, ax: Axes = None) -> A
     found = model if isinstance(model, Summary | list) else _least_squares(model).summary()
     summaries = found if isinstance(found, list) else [found]
     summary = summaries[pick_target(target, len(summaries))]
-    first = int(summary.centred)
+    first = int(summary.has_intercept)
     names = [shorten(name) for name in summary.names[first:]]
     if isinstance(model, Pipeline):
         names = feature_names(model, model[-1])
@@ -37,7 +37,7 @@ def coefficients(model: Any, *, target: int | None = None, ax: Axes = None) -> A
     ax.hlines(places[known], *ends[known].T)
     ax.plot(coef[known], places[known], "o", markersize=4)
     ax.axvline(0, color="0.5", linewidth=0.8, zorder=1)
-    marks = ["" if it else " (not identified)" for it in known]
+    marks = [summary.no_stderr[j] and f" ({summary.no_stderr[j]})" for j in first + shown]
     ax.set_yticks(
         places, [names[j] + mark for j, mark in zip(shown, marks, strict=True)], parse_math=False
     )

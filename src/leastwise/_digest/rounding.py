@@ -1,0 +1,60 @@
+"""How far the input's own rounding may have moved each column.
+
+A column's `eps` is the relative precision of its type, or 0 if it holds only whole numbers that
+the type has room for. A sample suggests which do, and the rows are read to confirm that only if
+a rank would depend on it.
+"""
+
+import numpy as np
+from numpy.typing import NDArray
+
+from .._backends import Array, Floats, Indices
+from .._data import Dataset
+from .record import Digest
+
+_EPS = float(np.finfo(np.float64).eps)
+OWN_ROUNDING = 1e-12
+"""That of a digest's arithmetic, relative to each column's norm."""
+# A direction is safe from the input's rounding if it is this many times larger.
+_MARGIN = 30
+
+
+def relative_rounding(eps: Floats, size: Floats, scale: Floats) -> Floats:
+    """As a share of `scale`. Each value was rounded in proportion to its `size`.
+
+    Float64 values have often been through several operations, each of which rounded them.
+    """
+    each_value = np.where(eps > 0, np.maximum(2 * eps, 32 * _EPS), 0.0)
+    return np.asarray(each_value * (size / scale) + OWN_ROUNDING)
+
+
+def assumed_eps(data: Dataset, is_whole: NDArray[np.bool]) -> Floats:
+    return np.where(is_whole, 0.0, np.concat([data.X.eps, data.Y.eps]))
+
+
+def confirmed_eps(data: Dataset, assumed: Floats) -> Floats:
+    """Read the columns that were assumed to be whole numbers."""
+    declared, home = np.concat([data.X.eps, data.Y.eps]), data.X.home
+    if not (asked := assumed < declared).any():
+        return declared
+
+    def is_exact(values: Array, columns: Indices) -> Array:
+        has_room = home.xp.abs(values) <= home.asarray(2 / declared[columns])
+        return has_room & (home.xp.round(values) == values)
+
+    return np.where(data.holds_everywhere(asked, is_exact, home), 0.0, declared)
+
+
+def depends_on_eps(digest: Digest, declared: Floats, inflation: float) -> bool:
+    """Whether, at the `declared` precision, a direction would be lost that is now kept."""
+    sd = digest.x_sd
+    if not (assumed := (digest.eps < declared) & (sd > 0)).any():
+        return False
+    rounding = relative_rounding(declared, np.hypot(sd, digest.x_mean), sd)
+    rounding = _MARGIN * np.where(assumed, rounding - OWN_ROUNDING, 0.0)
+    if np.sum(rounding**2) * inflation < 1:
+        return False
+    _, values, directions = np.linalg.svd(digest.R / np.where(sd > 0, sd, 1), full_matrices=False)
+    return bool(
+        np.any((values > OWN_ROUNDING / _MARGIN) & (values < np.abs(directions) @ rounding))
+    )
