@@ -11,8 +11,8 @@ import pytest
 from hypothesis import HealthCheck, settings
 
 import leastwise as lw
-from leastwise._backends import cupy_backend, numpy_backend
-from leastwise._digest import build
+from leastwise._backends import cupy_backend
+from leastwise._tuning import TUNING
 
 settings.register_profile(
     "seeded",
@@ -32,7 +32,7 @@ def strict_backend():
     device = array_api_strict.Device("device1")
     backend = lw.Backend("strict", array_api_strict, device)
     backend.block_bytes = SMALL_BLOCK_BYTES
-    backend.most_unshifted_factor = cupy_backend.CuPyBackend.most_unshifted_factor
+    backend.most_unshifted_loss = cupy_backend.CuPyBackend.most_unshifted_loss
     return backend
 
 
@@ -86,8 +86,19 @@ class Platform:
         return model.score(self.put(X), self.put(y), self.put(weights))
 
 
+@pytest.fixture
+def tune(monkeypatch):
+    """Moves the library's thresholds, so that small data reaches the code for large."""
+
+    def tune(**sizes):
+        for name, size in sizes.items():
+            monkeypatch.setattr(TUNING, name, size)
+
+    return tune
+
+
 @pytest.fixture(params=["defaults", *lw.available_backends()])
-def on(request, monkeypatch):
+def on(request, tune):
     """The backend under test.
 
     Small data would skip the pass, so it is sent through it, in small blocks, on every
@@ -95,10 +106,8 @@ def on(request, monkeypatch):
     """
     if request.param == "defaults":
         return Platform(lw.get_backend("numpy"))
-    monkeypatch.setattr(build, "_FEW_VALUES", 0)
-    monkeypatch.setattr(numpy_backend, "_LEAST_COMPILED_VALUES", 0)
-    monkeypatch.setattr(numpy_backend, "_BLOCK_BYTES", SMALL_BLOCK_BYTES)
-    monkeypatch.setattr(cupy_backend, "_BLOCK_BYTES", 4 * SMALL_BLOCK_BYTES)
+    tune(few_values=0, least_compiled_values=0, least_gpu_order=0)
+    tune(cpu_block_bytes=SMALL_BLOCK_BYTES, gpu_block_bytes=4 * SMALL_BLOCK_BYTES)
     return Platform(lw.get_backend(request.param))
 
 

@@ -78,6 +78,9 @@ class Device(nullcontext):
         super().__init__()
         self.id = index
 
+    def __eq__(self, other):
+        return self.id == getattr(other, "id", None)
+
 
 def gemm(
     handle, trans_a, trans_b, m, n, k, alpha, a, a_type, lda, a_stride, b, b_type, ldb, b_stride,

@@ -1,8 +1,10 @@
 """Generated regression problems, and checks on their solutions."""
 
 import numpy as np
+from sklearn.model_selection import PredefinedSplit
 
 import leastwise as lw
+from leastwise._digest import Runs
 
 ESTIMATORS = [kind for kind in vars(lw).values() if hasattr(kind, "fit")]
 
@@ -45,6 +47,26 @@ def assert_fits(model, X, y, weights=None, tol=1e-10):
 def assert_same_model(first, second, tol=1e-10):
     np.testing.assert_allclose(first.coef_, second.coef_, rtol=tol, atol=tol)
     np.testing.assert_allclose(first.intercept_, second.intercept_, rtol=tol, atol=tol)
+
+
+def record_fold_sizes(monkeypatch):
+    """A list that gets the sizes of the folds into which a stream is cut."""
+    sizes, cut = [], Runs.cut
+
+    def recorded(runs, starts):
+        folds = cut(runs, starts)
+        sizes[:] = [fold.n_rows for fold in folds]
+        return folds
+
+    monkeypatch.setattr(Runs, "cut", recorded)
+    return sizes
+
+
+def consecutive_folds(sizes):
+    """Each edge must be within an eighth of a fold of `KFold`'s."""
+    exact = np.cumsum(list(map(len, np.array_split(np.arange(sum(sizes)), len(sizes)))))
+    assert np.abs(np.cumsum(sizes) - exact).max() <= sum(sizes) / len(sizes) / 8
+    return PredefinedSplit(np.repeat(np.arange(len(sizes)), sizes))
 
 
 def assert_optimal(model, X, y, weights=None, tol=1e-9):

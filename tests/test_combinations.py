@@ -73,9 +73,15 @@ def rows(rng):
     return X, X @ [1, -2, 0.1, 3] + 5 + rng.normal(size=300), rng.uniform(0.5, 2, 300)
 
 
-def assert_fits_as(model, expected, X):
-    tol = 0.1 if isinstance(model, lw.SGDRegressor) else 1e-4
-    assert_allclose(X @ model.coef_ + model.intercept_, expected.predict(X), atol=tol)
+def encoded(model, X):
+    """A penalised model of a category has a coefficient for both of its levels."""
+    return X if len(model.coef_) == 4 else np.c_[X[:, :3], 1 - X[:, 3], X[:, 3]]
+
+
+def assert_fits_as(model, reference, X, y, weights):
+    tol, X = 0.1 if isinstance(model, lw.SGDRegressor) else 1e-4, encoded(model, X)
+    expected = reference.fit(X, y, weights).predict(X)
+    assert_allclose(X @ model.coef_ + model.intercept_, expected, atol=tol)
 
 
 def test_no_estimator_is_left_out():
@@ -92,7 +98,8 @@ def test_fit_predict_and_score(on, rows, way, model, reference):
             model.fit(given, y, weights)
         return
     assert model.fit(given, y, weights).backend_ == on.name
-    assert_fits_as(model, reference.fit(X, y, weights), X)
+    assert_fits_as(model, reference, X, y, weights)
+    X = encoded(model, X)
     predicted = np.from_dlpack(
         it if hasattr(it := model.predict(given), "__dlpack__") else it.compute(), device="cpu"
     )
@@ -126,7 +133,7 @@ def test_batches(on, rows, way, model, reference):
     parts = (slice(start, start + 100) for start in (0, 100, 200))
     batches = ((WAYS[way](X[part], on), y[part], weights[part]) for part in parts)
     model = clone(model).set_params(backend=on.name).fit_batches(batches)
-    assert_fits_as(model, reference.fit(X, y, weights), X)
+    assert_fits_as(model, reference, X, y, weights)
 
 
 @pytest.mark.parametrize("way", WAYS)

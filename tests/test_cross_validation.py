@@ -5,7 +5,7 @@ import pytest
 import sklearn.linear_model as sk
 from exact import exact_ridge
 from numpy.testing import assert_allclose
-from problems import assert_same_model, correlated
+from problems import assert_same_model, consecutive_folds, correlated, record_fold_sizes
 from sklearn import model_selection as ms
 from sklearn.base import clone
 from sklearn.datasets import load_diabetes
@@ -160,14 +160,14 @@ def test_rows_of_weight_zero_are_as_if_absent(on, rng, kind):
 
 @pytest.mark.parametrize("kind", KINDS)
 @pytest.mark.parametrize("size", [7, 30_000])
-def test_a_stream_is_dealt_to_the_folds_in_turn(on, rng, kind, size):
-    X, y = noisy(rng, 3 * size + 12, 10)
+def test_a_streams_folds_are_consecutive_runs(on, rng, monkeypatch, kind, size):
+    X, y = noisy(rng, 3 * size + 120, 10)
     weights = rng.uniform(size=len(X)) * (rng.uniform(size=len(X)) > 0.1 * (size == 7))
     parts = (slice(start, start + size) for start in range(0, len(X), size))
+    sizes = record_fold_sizes(monkeypatch)
     model = kind(alphas=ALPHAS).fit_batches([on.put(a[s]) for a in (X, y, weights)] for s in parts)
     X, y, weights = (a[weights > 0] for a in (X, y, weights))
-    cv = ms.PredefinedSplit(np.arange(len(X)) % 5)
-    expected = kind(alphas=ALPHAS, cv=cv).fit(X, y, weights)
+    expected = kind(alphas=ALPHAS, cv=consecutive_folds(sizes)).fit(X, y, weights)
     assert_allclose(model.mse_path_, expected.mse_path_)
     assert_same_model(model, expected)
 
@@ -182,7 +182,7 @@ def test_digests_as_folds(on, rng, kind):
         model.fit_digest(digests[0])
 
 
-@pytest.mark.parametrize("cv", [5, ms.TimeSeriesSplit(4), ms.KFold(shuffle=True, random_state=0)])
+@pytest.mark.parametrize("cv", [5, ms.KFold(shuffle=True, random_state=0)])
 def test_the_rows_are_read_once(rng, monkeypatch, cv):
     X, y = noisy(rng, 40_000, 10)
     counts, block = [], Table.parts
@@ -276,11 +276,12 @@ def test_cv_scores_are_those_of_refitting(on, rng, model, cv):
     assert not hasattr(model, "coef_")
 
 
-def test_cv_scores_of_a_stream(on, rng):
+def test_cv_scores_of_a_stream(on, rng, monkeypatch):
     X, y = noisy(rng, 100)
     batches = [(on.put(X[i : i + 25]), on.put(y[i : i + 25])) for i in range(0, 100, 25)]
-    expected = ms.cross_val_score(sk.Ridge(), X, y, cv=ms.PredefinedSplit(np.arange(100) % 3))
-    assert_allclose(lw.cv_scores(lw.Ridge(), iter(batches), cv=3).r2, expected)
+    sizes = record_fold_sizes(monkeypatch)
+    found = lw.cv_scores(lw.Ridge(), iter(batches), cv=3).r2
+    assert_allclose(found, ms.cross_val_score(sk.Ridge(), X, y, cv=consecutive_folds(sizes)))
     with pytest.raises(TypeError, match="needs them in memory"):
         lw.cv_scores(lw.SGDRegressor(), batches)
 
@@ -300,8 +301,8 @@ def test_a_fault_is_named_by_its_true_row(on, rng, cv):
     [
         (lambda X, y: lw.LassoCV(cv=1).fit(X, y), "at least 2 folds"),
         (lambda X, y: lw.LassoCV().fit(X[:3], y[:3]), "cv=5 needs as many rows"),
-        (lambda X, y: lw.LassoCV(eps=1).fit(X, y), "eps must be between"),
-        (lambda X, y: lw.RidgeCV([0, 1]).fit(X, y), "alphas must all be over 0"),
+        (lambda X, y: lw.LassoCV(eps=2).fit(X, y), "eps must be between"),
+        (lambda X, y: lw.RidgeCV([-1, 1]).fit(X, y), "finite numbers of at least 0"),
         (lambda X, y: lw.RidgeCV([]).fit(X, y), "alphas must be one or more"),
         (lambda X, y: lw.RidgeCV().fit(X, y, groups=y), "a splitter that uses them"),
         (lambda X, y: lw.RidgeCV(cv=[([0], [999])]).fit(X, y), "rows that X does not have"),

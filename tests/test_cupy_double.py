@@ -11,7 +11,9 @@ from numpy.testing import assert_allclose
 from problems import assert_fits, correlated
 
 import leastwise as lw
-from leastwise._backends import cuda_products, cuda_upload, cupy_backend
+from leastwise._backends import cupy_backend
+from leastwise._backends.cuda import products as cuda_products
+from leastwise._backends.cuda import upload as cuda_upload
 
 
 @pytest.fixture
@@ -59,9 +61,9 @@ def test_second_reads(install, rng, gap, unit):
 
 
 @pytest.mark.parametrize("eager_uploads", [False, True], ids=["late copies", "late arithmetic"])
-def test_no_buffer_is_reused_too_early(install, monkeypatch, rng, eager_uploads):
+def test_no_buffer_is_reused_too_early(install, tune, rng, eager_uploads):
     compute = install(eager_compute=False, eager_uploads=eager_uploads).cuda.get_current_stream()
-    monkeypatch.setattr(cuda_upload, "_BYTES_A_COPY", 100)
+    tune(upload_copy_bytes=100)
     sizes = [40, 40, 40, 40, 39, 10, 10, 60, 40, 40]
     sent, seen = [rng.normal(size=(n_rows, 3)) for n_rows in sizes], []
     uploader = cuda_upload.Uploader()

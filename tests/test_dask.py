@@ -7,8 +7,13 @@ import sys
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
-from problems import assert_fits, assert_same_model, correlated
-from sklearn.model_selection import PredefinedSplit
+from problems import (
+    assert_fits,
+    assert_same_model,
+    consecutive_folds,
+    correlated,
+    record_fold_sizes,
+)
 
 import leastwise as lw
 
@@ -86,12 +91,11 @@ def test_errors_are_named(rng, table):
         "X has 500 rows, but y has 9": lambda: model.fit(lazy, y[:9]),
         "y is None": lambda: model.fit(lazy, None),
         "no rows of positive weight": lambda: model.fit(lazy[:200], y[:200], 0),
-        "'town' of X has the unseen level": lambda: model.fit(by_town[["x", "town"]], by_town.y),
         "indexes of X and y differ": lambda: model.fit(by_town[["x"]], table.y[::-1]),
         "indexes of X and sample_weight differ": lambda: model.fit(
             by_town[["x"]], by_town.y, dd.from_pandas(table.w[::-1], 2, sort=False)
         ),
-        "load it whole": lambda: lw.SGDRegressor().fit(lazy, y),
+        "load X whole": lambda: lw.SGDRegressor().fit(lazy, y),
     }
     for message, call in calls.items():
         with pytest.raises((TypeError, ValueError), match=message):
@@ -150,14 +154,14 @@ def test_only_digests_cross_between_workers(client):
     assert_fits(lw.LinearRegression().fit_digest(digest), *dask.compute(X, y, scheduler="sync"))
 
 
-def test_cross_validation_and_clusters_on_workers(client):
+def test_cross_validation_and_clusters_on_workers(client, monkeypatch):
+    sizes = record_fold_sizes(monkeypatch)
     X, y = generated(3)
     rows, groups = dask.compute(X, y, scheduler="sync"), np.arange(60_000) // 700
     with client.as_current():
         model = lw.LassoCV([0.1, 0.01], cv=4).fit(X, y)
         summary = lw.LinearRegression().fit(X, y).summary(X, y, cov="cluster", groups=groups)
-    partition, position = np.divmod(np.arange(60_000), 20_000)
-    expected = lw.LassoCV([0.1, 0.01], cv=PredefinedSplit((partition + position) % 4)).fit(*rows)
+    expected = lw.LassoCV([0.1, 0.01], cv=consecutive_folds(sizes)).fit(*rows)
     assert_allclose(model.mse_path_, expected.mse_path_)
     expected = lw.LinearRegression().fit(*rows).summary(*rows, cov="cluster", groups=groups)
     assert_allclose(summary.stderr, expected.stderr)
@@ -176,3 +180,61 @@ def test_worker_that_is_killed_mid_fit(client, tmp_path):
         model = lw.LinearRegression().fit(X, y)
     assert marker.exists()
     assert_fits(model, *dask.compute(X, y, scheduler="sync"))
+
+
+def joined(frame):
+    keys = dd.from_pandas(pd.DataFrame({"k": range(40), "z": np.arange(40.0)}), npartitions=3)
+    return frame.merge(keys, on="k", broadcast=False)
+
+
+REORDERINGS = {
+    "merge": joined,
+    "merge and filter": lambda frame: (lambda it: it[it.z > 3])(joined(frame)),
+    "shuffle": lambda frame: frame.shuffle("k"),
+    "shuffle on disk": lambda frame: frame.shuffle("k", shuffle_method="disk", ignore_index=True),
+    "sort": lambda frame: frame.sort_values("k"),
+    "set_index": lambda frame: frame.assign(key=frame.k).set_index("key"),
+    "drop_duplicates": lambda frame: frame.drop_duplicates(split_out=3),
+    "sample": lambda frame: frame.sample(frac=0.7, random_state=0),
+    "repartition": lambda frame: joined(frame).repartition(npartitions=2),
+}
+
+
+@pytest.mark.parametrize("reorder", REORDERINGS.values(), ids=REORDERINGS)
+@pytest.mark.parametrize("stored", [False, True])
+def test_rows_stay_paired(table, rng, tmp_path, reorder, stored):
+    frame = dd.from_pandas(table.assign(k=rng.integers(40, size=len(table))), npartitions=6)
+    if stored:
+        frame.to_parquet(tmp_path)
+        frame = dd.read_parquet(tmp_path)
+    lazy = reorder(frame)
+    rows = lazy.compute()
+    expected = lw.LinearRegression().fit(rows[["x", "town"]], 2 * rows.y, rows.w)
+    arguments = lazy[["x", "town"]], 2 * lazy.y, lazy.w
+    model = lw.LinearRegression().fit(*arguments)
+    assert_same_model(model, expected)
+    assert_allclose(
+        model.summary(*arguments, cov="cluster", groups=lazy.k).stderr,
+        expected.summary(rows, 2 * rows.y, rows.w, cov="cluster", groups="k").stderr,
+    )
+
+
+def test_pairing_that_cannot_be_known_is_refused(table, rng):
+    lazy = joined(dd.from_pandas(table.assign(k=rng.integers(40, size=900)), npartitions=4))
+    for y in (table.y.to_numpy(), lazy.y.to_dask_array(), lazy.y.persist()):
+        with pytest.raises(ValueError, match="cannot be paired"):
+            lw.LinearRegression().fit(lazy[["x"]], y)
+
+
+def test_unused_columns_are_not_read(table, tmp_path):
+    dd.from_pandas(table, npartitions=3).to_parquet(tmp_path)
+    frame = dd.read_parquet(tmp_path)
+    for path in tmp_path.iterdir():
+        pd.read_parquet(path).assign(town=[[1]] * 300).to_parquet(path)  # no longer its type
+    assert_fits(lw.LinearRegression().fit(frame[["x"]], frame.y), table[["x"]], table.y)
+
+
+def test_levels_may_first_appear_in_any_partition(on, table):
+    lazy = dd.from_pandas(table.sort_values("town", ascending=False, ignore_index=True), 9)
+    model = lw.Ridge(backend=on.name).fit(lazy, "y", "w")
+    assert_same_model(model, lw.Ridge().fit(table, "y", "w"))

@@ -63,7 +63,7 @@ def test_small_means_need_no_shift(on, rng, monkeypatch, dtype, mean, shifts_x):
     monkeypatch.setattr(type(on.backend), "moments", recorded)
     exact = exact_fit(X, y)
     assert exact.error(on.fit(X, y).coef_) < exact.promised_error(X.dtype) / 10
-    if on.backend.most_unshifted_factor:
+    if on.backend.most_unshifted_loss:
         assert shifted == {shifts_x}
 
 
@@ -112,7 +112,7 @@ def test_host_reads_do_not_grow_with_the_rows(rng, host_reads, weighted):
 def test_descent_reads_once_in_64_steps(rng, host_reads):
     X, y = correlated(rng, 5000)
     few, many = (
-        reads_of(lw.GDRegressor(max_iter=n, tol=0).fit, host_reads, X, y) for n in (1, 641)
+        reads_of(lw.GDRegressor(max_iter=n, tol=0).fit, host_reads, X, y) for n in (300, 940)
     )
     assert many - few == 10
 

@@ -87,7 +87,7 @@ def test_reads_once_or_if_ill_conditioned_twice(
     ("n_features", "dtype"), [(3, np.float32), (200, np.int16), (200, np.float32)]
 )
 def test_memory_beyond_the_input_is_under_64_mb(rng, monkeypatch, threads, n_features, dtype):
-    monkeypatch.setattr(numpy_backend, "blas_threads", lambda: threads)
+    monkeypatch.setattr(numpy_backend, "allowed_threads", lambda: threads)
     X = rng.integers(0, 999, (24_000_000 // n_features, n_features), np.int16).astype(dtype)
     X[:, -1] = X[:, 0]
     y = X[:, 1] + X[::-1, 0]

@@ -109,8 +109,9 @@ def test_text_is_one_hot_encoded(model, frame, towns):
     assert (model.n_features_in_, model.feature_names_in_.tolist()) == (2, ["town", "x"])
     predictions = model.predict(frame({"x": [0.0, 0], "town": ["York", "York"]}))
     assert_allclose(predictions, model.intercept_ + model.coef_[1])
-    with pytest.raises(ValueError, match="'town' of X has the unseen level 'Hull'"):
-        model.predict(frame({"x": [0.0, 0], "town": ["York", "Hull"]}))
+    with pytest.warns(lw.UnseenLevelWarning, match="'town' has the unseen level 'Hull' in 1 row"):
+        predictions = model.predict(frame({"x": [0.0, 0], "town": ["York", "Hull"]}))
+    assert_allclose(predictions[1], model.intercept_ + X[:, :2].mean(axis=0) @ model.coef_[:2])
     with pytest.raises(ValueError, match="must be a frame"):
         model.predict(X)
 
@@ -169,7 +170,8 @@ BAD_COLUMNS = {
     "missing value, first in row 2": ["York", "Bath", None] * 20,
     "of type (Date|Datetime)|not a number": [datetime.date(2024, 1, 5)] * 60,
     "of type Datetime.*days since": [datetime.datetime(2024, 1, 5)] * 60,
-    "5,001 levels, and the limit is 5,000": [f"k{n}" for n in range(5001)] * 2,
+    r"looks like numbers.*the value '\?'": ["1", "2", "?"] * 20,
+    r"both 'New York' and 'New\\xa0York'": ["New York", "New\xa0York"] * 30,
 }
 
 

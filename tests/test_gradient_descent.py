@@ -7,7 +7,6 @@ from problems import assert_fits, correlated
 from sklearn.exceptions import ConvergenceWarning
 
 import leastwise as lw
-from leastwise._solvers import history
 
 GD = {"kind": lw.GDRegressor}
 PLAIN = GD | {"accelerate": False, "standardize": False, "tol": 0}
@@ -73,10 +72,10 @@ def test_acceleration_saves_steps(on, rng):
     assert on.fit(X, y, **GD).n_iter_ < on.fit(X, y, accelerate=False, **GD).n_iter_ / 3
 
 
-def test_long_history_is_thinned_evenly(on, rng, monkeypatch):
+def test_long_history_is_thinned_evenly(on, rng, tune):
     X, y = correlated(rng)
     whole = on.fit(X, y, max_iter=1001, **PLAIN).history_
-    monkeypatch.setattr(history, "HISTORY_BYTES", 100 * 7 * 8)
+    tune(history_bytes=100 * 7 * 8)
     thin = on.fit(X, y, max_iter=1001, **PLAIN).history_
     assert thin.iteration.tolist() == [*range(0, 1001, 16), 1001]
     assert np.array_equal(thin.coef, whole.coef[thin.iteration])

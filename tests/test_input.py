@@ -121,7 +121,7 @@ def test_arrays_of_a_library_with_no_backend(on, rng):
 @pytest.mark.parametrize(
     ("argument", "cell", "message"),
     [
-        (0, (4321, 2), "X contains {}, first in column 2, row 4321 .* Drop"),
+        (0, (4321, 2), "X contains {}, first in column 2, row 4321 .* (Drop|missing=.drop)"),
         (1, 4321, "y contains {}, first in row 4321 "),
         (2, 4321, "sample_weight contains {}, first in row 4321 "),
     ],

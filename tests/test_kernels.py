@@ -17,7 +17,7 @@ from llvmlite import binding
 from numpy.testing import assert_allclose
 
 import leastwise as lw
-from leastwise._backends import Block, Iterate, Pace, Shifted
+from leastwise._backends import Block, Codes, Iterate, Pace, Shifted
 from leastwise._backends.compiled import compiler, descent, groups, products, projection, tiles
 from leastwise._backends.compiled.compiler import Processor
 from leastwise._backends.compiled.matrices import Storage
@@ -76,7 +76,7 @@ def assert_operations_agree(backend, X, Y, weights, precision):
         with backend.activate():
             yield from backend.moments_to_numpy(backend.moments(block))
             yield get(backend.project(features, matrix, precision))
-            yield get(backend.group_sums(features, factors, codes, 8))
+            yield get(backend.group_sums(features, factors, Codes(codes, 8)))
             if len(X) == 1:
                 scaled = [features[0]._replace(scale=np.full(p, 0.1))]
                 block = block._replace(features=scaled, precision=np.float64)
@@ -149,7 +149,7 @@ def test_each_processor_gets_vector_code(name, precision):
         multiply_add, assembly(projection._add_part, Storage(dtype, True, 1), precision, 1, True)
     )
     assert "sqrt" in assembly(products._weigh, dtype, precision, True)
-    assert "sub" in assembly(tiles._read, Storage(dtype, False, 2), precision, True)
+    assert "sub" in assembly(tiles._read, Storage(dtype, False, 2), precision, True, True)
     assert "add" in assembly(groups._add_by_group, np.dtype(np.int64))
 
 

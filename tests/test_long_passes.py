@@ -9,7 +9,7 @@ import pytest
 from problems import correlated
 from threadpoolctl import threadpool_info
 
-from leastwise._data import fold_blocks, progress_bar
+from leastwise._data import reduce_blocks
 
 
 class Terminal(io.StringIO):
@@ -32,10 +32,10 @@ class Notebook(io.StringIO):
     ],
 )
 def test_bar_is_for_long_passes_that_someone_watches(
-    on, rng, monkeypatch, stream, delay, setting, shown
+    on, rng, monkeypatch, tune, stream, delay, setting, shown
 ):
     monkeypatch.setattr(sys, "stderr", stream())
-    monkeypatch.setattr(progress_bar, "_DELAY_SECONDS", delay)
+    tune(progress_delay_seconds=delay)
     monkeypatch.setenv("LEASTWISE_PROGRESS", setting or "")
     on.fit(*correlated(rng, 200_000))
     assert ("/200k" in sys.stderr.getvalue()) if shown else not sys.stderr.getvalue()
@@ -53,7 +53,7 @@ def test_ctrl_c_stops_within_a_few_blocks(on):
 
     # A row a block, so that each task is 32 blocks long.
     with pytest.raises(KeyboardInterrupt):
-        fold_blocks(work, lambda *_: None, 512, on.backend.block_bytes, on.backend)
+        reduce_blocks(work, lambda *_: None, 512, on.backend.block_bytes, on.backend)
     assert len(started) < 16 * getattr(on.backend, "workers", 1)
     assert threadpool_info() == before
 
@@ -63,4 +63,4 @@ def test_memory_error_that_no_block_size_cures_is_raised(on):
         raise MemoryError
 
     with pytest.raises(MemoryError):
-        fold_blocks(work, max, 10**6, 8, on.backend)
+        reduce_blocks(work, max, 10**6, 8, on.backend)

@@ -52,6 +52,7 @@ def test_badly_scaled_and_strongly_correlated(on, rng, kind, alpha):
     assert_allclose(on.fit(X, y, kind=kind, alpha=alpha).coef_, expected, rtol=1e-6)
 
 
+@pytest.mark.filterwarnings("ignore:The unpenalised columns:leastwise.RankWarning")
 @given(
     seed=st.integers(0, 2**30),
     n_rows=st.integers(3, 60),
@@ -141,7 +142,7 @@ def test_penalty_factor_by_name(on, rng):
     pd = pytest.importorskip("pandas")
     X, y = correlated(rng, n_features=2)
     frame = pd.DataFrame(X, columns=["a", "b"]).assign(town=rng.choice(["P", "Q", "R"], len(X)))
-    expected = lw.Ridge(50, penalty_factor=[1, 0, 3, 7]).fit(frame, y)
+    expected = lw.Ridge(50, penalty_factor=[1, 0, 3, 3, 7]).fit(frame, y)
     named = {"town=R": 7, "town": 3, "b": 0}
     for factors in (named, pd.Series(named)):
         model = lw.Ridge(50, penalty_factor=factors, backend=on.name).fit(frame, y)

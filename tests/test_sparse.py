@@ -10,8 +10,6 @@ from sklearn.exceptions import ConvergenceWarning
 from test_shapes import peak_bytes
 
 import leastwise as lw
-from leastwise._digest import sparse, sparse_route
-from leastwise._solvers import elastic_net, iterated
 
 pytestmark = pytest.mark.filterwarnings("ignore::leastwise.RankWarning")
 FORMATS = [sp.csr_array, sp.csc_array, sp.coo_array, sp.csr_matrix, sp.csc_matrix, sp.coo_matrix]
@@ -32,13 +30,11 @@ MODELS = [
 
 
 @pytest.fixture(params=["factored", "iterated"])
-def route(request, monkeypatch):
+def route(request, tune):
     """Small matrices would all be factored, and in one piece."""
     if request.param == "iterated":
-        for name in ("_ALWAYS_QUICK", "_A_STORED_VALUE", "_ONE_BLOCK"):
-            monkeypatch.setattr(sparse_route, name, 0)
-        monkeypatch.setattr(sparse, "_LEAST_PIECE_VALUES", 50)
-        monkeypatch.setattr(elastic_net, "_MOST_SPARSE_FORMED", 0)
+        tune(always_factored_features=0, always_factored_work=0, work_of_iterating=0)
+        tune(sparse_piece_values=50, most_gram_columns=0)
     return request.param
 
 
@@ -100,8 +96,8 @@ def test_timestamps_constants_one_hot_and_extreme_units(on, route, rng, model):
 
 
 @pytest.mark.parametrize("route", ["iterated"], indirect=True)
-def test_if_iterating_fails_a_factor_or_a_warning_follows(on, route, rng, monkeypatch):
-    monkeypatch.setattr(iterated, "_MOST_STEPS", 2)
+def test_if_iterating_fails_a_factor_or_a_warning_follows(on, route, rng, tune):
+    tune(most_iterations=2)
     X, y = problem(rng)
     assert_same_model(fit(on, lw.Ridge(), sp.csr_array(X), y), lw.Ridge().fit(X, y))
     X, y = problem(rng, 30, 100)

@@ -7,13 +7,13 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose
-from problems import correlated, lapack_fit
+from problems import assert_same_model, correlated, lapack_fit
 from sklearn.datasets import load_diabetes
 from sklearn.exceptions import ConvergenceWarning
+from threadpoolctl import threadpool_limits
 
 import leastwise as lw
 from leastwise._data import Table
-from leastwise._solvers import history, stochastic
 
 SGD = {"kind": lw.SGDRegressor, "random_state": 0}
 
@@ -112,8 +112,8 @@ def test_one_full_batch_is_a_gradient_step(on, rng):
 
 
 @pytest.mark.parametrize("by_digest", [True, False])
-def test_history(on, rng, monkeypatch, by_digest):
-    monkeypatch.setattr(stochastic, "_MOST_DIGEST_FEATURES", 512 * by_digest)
+def test_history(on, rng, tune, by_digest):
+    tune(most_sgd_digest_features=512 * by_digest)
     X, y = correlated(rng, 3000)
     weights = rng.uniform(size=len(X))
     model = on.fit(X, y, weights, **SGD)
@@ -182,8 +182,8 @@ def test_partial_fit_over_a_stream(on, rng, fit_intercept):
     assert_allclose(model.history_.loss[-1], last_loss, rtol=1e-9)
 
 
-def test_partial_fit_resumes_a_fit_and_a_pickle(on, rng, monkeypatch):
-    monkeypatch.setattr(history, "HISTORY_BYTES", 8 * 7 * 8)
+def test_partial_fit_resumes_a_fit_and_a_pickle(on, rng, tune):
+    tune(history_bytes=8 * 7 * 8)
     X, y = correlated(rng)
     model = on.fit(X, y, max_iter=3, tol=0, **SGD)
     copy = pickle.loads(pickle.dumps(model))
@@ -225,3 +225,33 @@ def test_partial_fit_matches_columns_by_name(on, rng):
 def test_bad_batch_size(on, rng, batch_size):
     with pytest.raises(ValueError, match="batch_size must be"):
         on.fit(*correlated(rng), batch_size=batch_size, **SGD)
+
+
+def test_convergence_is_claimed_only_on_evidence_at_any_width(on, tune, rng):
+    tune(most_sgd_digest_features=4)
+    X, year = rng.normal(size=(2000, 8)), rng.integers(2000, 2025, 2000)
+    X[:, 0], X[:, 1] = year, year**2
+    y = 0.1 * (year - 2012) ** 2 + X[:, 2] + rng.normal(size=2000)
+    with pytest.warns(ConvergenceWarning, match="excess loss of 2[0-9]"):
+        on.fit(X, y, kind=lw.SGDRegressor, max_iter=8)
+    model = on.fit(X[:, 2:], y, kind=lw.SGDRegressor)
+    assert (
+        model.score(X[:, 2:], y) > lw.LinearRegression().fit(X[:, 2:], y).score(X[:, 2:], y) - 1e-3
+    )
+
+
+def test_a_late_outlier_does_not_rescale_the_model(rng):
+    X = rng.normal(size=(30_000, 2))
+    X[-1, 0] = 1000
+    y, model = X @ [1, 2] + rng.normal(size=len(X)), lw.SGDRegressor(random_state=0)
+    for rows in np.split(np.arange(len(X)), 30):
+        model.partial_fit(X[rows], y[rows]).partial_fit(X[rows], y[rows], 0)
+    assert_allclose(model.coef_, [1, 2], atol=0.05)
+
+
+def test_a_seed_gives_one_model_at_any_block_size_and_thread_count(on, tune, rng):
+    X, y = correlated(rng, 20_000, 6)
+    expected = lw.SGDRegressor(random_state=1).fit(X, y)
+    tune(cpu_block_bytes=2**13, gpu_block_bytes=2**17)
+    with threadpool_limits(1):
+        assert_same_model(on.fit(X, y, kind=lw.SGDRegressor, random_state=1), expected)

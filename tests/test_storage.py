@@ -4,6 +4,7 @@ import json
 import pickle
 import subprocess
 import sys
+from contextlib import suppress
 from pathlib import Path
 
 import numpy as np
@@ -66,7 +67,7 @@ def test_digest_is_left_out_unless_asked_for(rng, path):
     X, y = correlated(rng)
     lw.save(lw.LinearRegression().partial_fit(X, y), path)
     with np.load(path) as archive:
-        assert len(archive.files) == 3  # the header, coef_ and intercept_
+        assert max(archive[name].size for name in archive.files if name != "leastwise") == 4
     assert_fits(lw.load(path), X, y)
     with pytest.raises(ValueError, match="keep_digest=True"):
         lw.load(path).partial_fit(X, y)
@@ -91,7 +92,7 @@ def test_version_1_files_still_open(name):
     if name.endswith("CV"):
         assert_equal(model.coef_path_[:, model.mse_path_.mean(axis=1).argmin()], model.coef_)
     else:
-        assert_allclose(model.partial_fit(ROWS, TARGET).coef_, [2, 5], atol=1e-4)
+        assert_allclose(model.partial_fit(ROWS, TARGET).predict(ROWS), TARGET, atol=1e-4)
 
 
 @pytest.mark.filterwarnings("ignore::leastwise.BackendFallbackWarning")
@@ -144,3 +145,25 @@ def test_failed_save_leaves_the_earlier_file(rng, path, monkeypatch):
         with pytest.raises(error):
             lw.save(item, path)
     assert (path.read_text(), list(path.parent.iterdir())) == ("earlier", [path])
+
+
+def test_any_flipped_bit_gives_the_same_model_or_an_error(rng, path):
+    X, y = correlated(rng, 5, 600)
+    lw.save(model := lw.Ridge().fit(X, y), path)
+    whole = path.read_bytes()
+    starts = [start for start in range(len(whole)) if whole[start : start + 2] == b"PK"]
+    for place in {
+        min(start + offset, len(whole) - 1) for start in starts for offset in range(0, 130, 3)
+    }:
+        damaged = bytearray(whole)
+        damaged[place] ^= 1 << place % 8
+        path.write_bytes(damaged)
+        with suppress(ValueError):
+            assert_equal(lw.load(path).predict(X), model.predict(X))
+
+
+def test_a_version_1_digest_adds_to_new_ones():
+    later = pd.DataFrame({"x": [1.0, 2], "town": ["Ayr", "York"]})
+    digest = lw.load(VERSION_1 / "Digest.npz") + lw.digest(later, [0, 10])
+    expected = lw.Ridge().fit(pd.concat([ROWS, later]), [*TARGET, 0, 10])
+    assert_same_model(lw.Ridge().fit_digest(digest), expected)

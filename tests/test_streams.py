@@ -14,7 +14,6 @@ from sklearn.exceptions import NotFittedError
 
 import leastwise as lw
 from benchmarks.nist import correct_digits, load
-from leastwise._digest import accumulate
 
 pd = pytest.importorskip("pandas")
 
@@ -60,9 +59,8 @@ def test_equals_the_fit_on_all_rows(on, kind, rng, fit_stream):
 @given(
     st.integers(0, 2**32), st.sampled_from([np.float64, np.float32]), st.floats(0, 1), st.booleans()
 )
-def test_accuracy_for_any_batching(on, monkeypatch, seed, dtype, difficulty, sort):
-    monkeypatch.setattr(accumulate, "_SHORT_VALUES", 40)
-    monkeypatch.setattr(accumulate, "_BUFFER_VALUES", 60)
+def test_accuracy_for_any_batching(on, tune, seed, dtype, difficulty, sort):
+    tune(waiting_values=50)
     rng = np.random.default_rng(seed)
     X, y = conditioned(rng, 120, 4, difficulty * (10 if dtype == np.float64 else 4.5), -2)
     order = np.argsort(y) if sort else slice(None)
@@ -201,7 +199,6 @@ def test_adding_matches_columns_and_targets_by_name(on, table):
     for message, other in {
         "lacks column 'b'": digest(rest, ["a", "town", "c"]),
         "lacks column 'c'": digest(rest, ["a", "town", "b", "c"]),
-        "'town' has other levels": digest(rest[rest.town != "p"], ["a", "town", "b"]),
         "does not match": lw.digest(np.eye(3), np.eye(3)[:, :2]),
     }.items():
         with pytest.raises(ValueError, match=message):

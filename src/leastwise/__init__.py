@@ -25,7 +25,7 @@ from ._models import (
     SGDRegressor,
     cv_scores,
 )
-from ._scoring import mean_squared_error, r2_score
+from ._scoring import UnseenLevelWarning, mean_squared_error, r2_score
 from ._solvers import History
 from ._storage import load, save
 
@@ -50,6 +50,7 @@ __all__ = [
     "RidgeCV",
     "SGDRegressor",
     "Summary",
+    "UnseenLevelWarning",
     "available_backends",
     "cv_scores",
     "digest",

@@ -1,10 +1,25 @@
-"""The backend registry, and the little that the Array API standard lacks."""
+"""The backend registry, and the operations that each backend runs in its own way."""
 
-from .base import Backend, BackendUnavailableError
-from .blocks import Array, Block, Floats, Indices, Iterate, Moments, Pace, Precision, Shifted
+from .base import Backend, BackendUnavailableError, SparseProducts
+from .blocks import (
+    Array,
+    Block,
+    Codes,
+    Flags,
+    Floats,
+    Indices,
+    Iterate,
+    Moments,
+    Pace,
+    Precision,
+    Shifted,
+    Sparse,
+    SparseMatrix,
+    width_of,
+)
 from .cupy_backend import is_cupy_sparse, sparse_from_cupy
-from .memory import free_host_bytes
-from .portable import descend as descend_formed
+from .memory import check_memory, free_bytes
+from .portable import descend
 from .registry import (
     BackendFallbackWarning,
     adopt,
@@ -13,29 +28,8 @@ from .registry import (
     choose_backend,
     get_backend,
     register_backend,
+    reopen,
+    solving_place,
 )
-
-__all__ = [
-    "Array",
-    "Backend",
-    "BackendFallbackWarning",
-    "BackendUnavailableError",
-    "Block",
-    "Floats",
-    "Indices",
-    "Iterate",
-    "Moments",
-    "Pace",
-    "Precision",
-    "Shifted",
-    "adopt",
-    "available_backends",
-    "backend_names",
-    "choose_backend",
-    "descend_formed",
-    "free_host_bytes",
-    "get_backend",
-    "is_cupy_sparse",
-    "register_backend",
-    "sparse_from_cupy",
-]
+from .sparse_parts import as_matrix
+from .threads import at_most_threads

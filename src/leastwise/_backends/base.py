@@ -1,18 +1,32 @@
-"""What a backend is, with a portable version of every operation."""
+"""What a backend is: a device, and a few whole operations with a portable version of each."""
 
-from collections.abc import Callable, Generator, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Generator, Sequence
+from contextlib import AbstractContextManager
 from functools import cache, cached_property
 from threading import Event
-from typing import Any, NamedTuple, TypeVar
+from types import ModuleType
+from typing import NamedTuple, Self, TypeVar
 
 import array_api_compat
 import numpy as np
-from numpy.typing import NDArray
 
 from . import portable
-from .blocks import Array, Block, Floats, Indices, Iterate, Moments, Pace, Precision, Shifted
+from .blocks import (
+    Array,
+    Block,
+    Codes,
+    Floats,
+    Indices,
+    Iterate,
+    Moments,
+    Pace,
+    Precision,
+    Shifted,
+    SparseMatrix,
+)
 from .memory import free_host_bytes
+from .sparse_parts import as_matrix
+from .subsystems import Subsystems
 
 Result = TypeVar("Result")
 
@@ -54,21 +68,30 @@ class Backend:
         About how much of the data is worked on at a time.
     workers : int
         How many tasks `map` runs at once.
-    most_unshifted_factor : float
+    most_unshifted_loss : float
         Data whose 1 + (mean / sd)² is under this may be multiplied where it lies, without
         being shifted first. That saves memory traffic, and magnifies rounding by this factor.
+    least_order : int
+        Problems with fewer features than this are factored and solved on the host.
+    out_of_memory, not_positive_definite : tuple of exception types
+        What the library raises for each.
     """
 
-    most_unshifted_factor = 0.0
+    most_unshifted_loss = 0.0
+    least_order = 0
     workers = 1
+    out_of_memory: tuple[type[Exception], ...] = (MemoryError,)
+    not_positive_definite: tuple[type[Exception], ...] = (np.linalg.LinAlgError,)
 
-    def __init__(self, name: str, xp: Any, device: Any) -> None:
-        self.name = name
-        self.xp = xp
-        self.device = device
+    def __init__(self, name: str, xp: ModuleType, device: object) -> None:
+        self.name, self.xp, self.device = name, xp, device
+        self.key = name
+        """What the registry knows it by."""
 
     def __repr__(self) -> str:
         return f"<Backend {self.name!r} on {self.describe()}>"
+
+    # The device.
 
     @cached_property
     def block_bytes(self) -> int:
@@ -85,41 +108,36 @@ class Backend:
             and array_api_compat.device(array) == self.device
         )
 
-    def asarray(self, host: NDArray[Any]) -> Array:
+    def shares_arrays_with(self, other: "Backend") -> bool:
+        return self.xp is other.xp and self.device == other.device
+
+    def dtype(self, precision: Precision) -> object:
+        return self.xp.float32 if precision is np.float32 else self.xp.float64
+
+    def asarray(self, host: Array) -> Array:
         """Put a NumPy array on the device. The result may share its memory."""
         return self.xp.asarray(host, device=self.device)
 
-    def to_numpy(self, array: Array) -> NDArray[Any]:
+    def to_numpy(self, array: Array) -> Array:
         """Bring an array to the host. The result may share its memory."""
         return np.from_dlpack(array, device="cpu")
 
-    def upload(self, host: NDArray[Any], lane: str) -> Array:
+    def upload(self, host: Array, lane: str) -> Array:
         """As `asarray`, for one of a stream of blocks. The lane's next block may overwrite it."""
         return self.asarray(host)
-
-    def sparse(self, matrix: Any) -> SparseProducts:
-        """Multiply by a SciPy sparse matrix. The standard has none, so this does it on the host."""
-        transposed = cache(matrix.transpose)
-        return SparseProducts(
-            lambda dense: self.asarray(matrix @ self.to_numpy(dense)),
-            lambda dense: self.asarray(transposed() @ self.to_numpy(dense)),
-        )
 
     def free_bytes(self) -> float:
         """The memory that is left on the device."""
         return free_host_bytes()
 
-    @contextmanager
-    def activate(self, order: int = 0) -> Iterator[None]:
+    def activate(self, order: int = 0) -> AbstractContextManager[object]:
         """Make this thread ready to compute on the device, and to factor matrices of `order`."""
         # Callers find NaN and overflow in the results, as they must on a GPU.
-        with np.errstate(all="ignore"):
-            yield
+        return np.errstate(all="ignore")
 
-    @contextmanager
-    def on_one_thread(self) -> Iterator[None]:
-        """Start no threads, because the caller has one on each core already."""
-        yield
+    def for_size(self, n_values: int) -> Self:
+        """The backend for a pass over this many values."""
+        return self
 
     def map(
         self, task: Callable[[int], Result], items: Sequence[int], bytes_each: int, stop: Event
@@ -130,28 +148,16 @@ class Backend:
         """
         yield from map(task, items)
 
-    def take_rows(self, array: Array, rows: NDArray[np.int64]) -> Array:
-        """A copy of these rows. `take` would first copy a whole array that is not contiguous."""
-        with self.activate():
-            return array[self.asarray(rows[:, None]), self.asarray(np.arange(array.shape[1]))]
+    def each(self, task: Callable[[int], Result], count: int) -> list[Result]:
+        """As `map`, for a few tasks whose results are all kept."""
 
-    def dtype(self, precision: Precision) -> Any:
-        return self.xp.float32 if precision is np.float32 else self.xp.float64
+        def active(number: int) -> Result:
+            with self.activate():
+                return task(number)
 
-    def for_size(self, n_values: int) -> "Backend":
-        """The backend for a pass over this many values."""
-        return self
+        return list(self.map(active, range(count), 0, Event()))
 
-    def works_in_place(self, n_columns: int = 0, n_results: int = 0) -> bool:
-        """Whether `moments` of this many columns, and `project` to this many, copy nothing."""
-        return False
-
-    def moments_to_numpy(self, moments: Moments) -> Moments:
-        """In one transfer."""
-        xp, products, k = self.xp, moments.products, moments.squares.shape[0]
-        counts = xp.stack([xp.zeros_like(products[0, 0]) + it for it in moments[2:]])
-        packed = self.to_numpy(xp.concat([xp.reshape(products, (-1,)), moments.squares, counts]))
-        return Moments(packed[: -k - 2].reshape(products.shape), packed[-k - 2 : -2], *packed[-2:])
+    # Operations on blocks of rows.
 
     def moments(self, block: Block) -> Moments:
         """All the sums that least squares needs from a block of rows."""
@@ -163,30 +169,46 @@ class Backend:
         """`[1, columns] @ matrix`, as a new array."""
         return portable.project(self, columns, matrix, precision)
 
-    def group_sums(
-        self, columns: Sequence[Shifted], factors: Array | None, codes: Indices, n_groups: int
-    ) -> Array:
+    def group_sums(self, columns: Sequence[Shifted], factors: Array | None, groups: Codes) -> Array:
         """A row for each group: the sum of its rows of `factors · [1, columns]`, in float64."""
-        return portable.group_sums(self, columns, factors, codes, n_groups)
+        return portable.group_sums(self, columns, factors, groups)
 
     def descend(self, block: Block, rows: Indices | None, pace: Pace, start: Iterate) -> Iterate:
         """Take a gradient step on the squared errors of each mini-batch of the block in turn.
 
-        The features are one matrix. With `rows`, the block's are those rows of it.
+        The features are one array. With `rows`, the block's are those rows of it.
         """
         if rows is not None:
-            (X,) = block.features
-            block = block._replace(features=[X._replace(parts=[self.take_rows(X.parts[0], rows)])])
+            (whole,) = block.features
+            picked = whole._replace(parts=[self.take_rows(whole.parts[0], rows)])
+            block = block._replace(features=[picked])
         X, Z = self.form(block)
-        return portable.descend(self, X, Z[:, 1:], pace, start)
 
-    def form(self, block: Block) -> tuple[Array, Array]:
-        """The features and `[1, targets]`, shifted and weighted. Do not write to the first."""
-        return portable.form(self, block)
+        def gradient(batch: slice, coef: Array) -> Array:
+            return X[batch, :].mT @ (X[batch, :] @ coef - Z[batch, 1:])
 
-    def row_dots(self, left: Array, right: Array) -> Array:
-        """The dot product of each pair of rows."""
-        return self.xp.sum(left * right, axis=1)
+        return portable.descend(gradient, self.to_numpy(self.row_dots(X, X)), pace, start)
+
+    def works_in_place(self, n_columns: int = 0, n_results: int = 0) -> bool:
+        """Whether `moments` of this many columns, and `project` to this many, copy nothing."""
+        return False
+
+    form = portable.form
+    rows_times = portable.rows_times
+
+    def moments_to_numpy(self, moments: Moments) -> Moments:
+        """In one transfer."""
+        xp, (products, squares, *counts) = self.xp, moments
+        on_device = [xp.reshape(it, (1,)) for it in counts if not isinstance(it, int | float)]
+        packed = self.to_numpy(xp.concat([xp.reshape(products, (-1,)), squares, *on_device]))
+        first = len(packed) - squares.shape[0] - len(on_device)
+        last = len(packed) - len(on_device)
+        n_rows, log_weight = packed[last:].tolist() or counts
+        return Moments(
+            packed[:first].reshape(products.shape), packed[first:last], n_rows, log_weight
+        )
+
+    # What those are built from, where the standard has nothing or is slow.
 
     def cross(self, left: Array, right: Array) -> Array:
         """`leftᵀ @ right` in float64, multiplied in the operands' own type."""
@@ -214,13 +236,37 @@ class Backend:
         """The most terms that `moments` adds one after another. A CPU splits tiles further."""
         return SHORTEST_TILE
 
+    def row_dots(self, left: Array, right: Array) -> Array:
+        """The dot product of each pair of rows."""
+        return self.xp.sum(left * right, axis=1)
+
+    def take_rows(self, array: Array, rows: Indices) -> Array:
+        """A copy of these rows. `take` would first copy a whole array that is not contiguous."""
+        with self.activate():
+            index = self.asarray(rows.astype(np.int64, copy=False)[:, None])
+            return array[index, self.asarray(np.arange(array.shape[1]))]
+
+    def add_by_group(self, rows: Array, groups: Codes) -> Array:
+        """The standard cannot add at indices, so this is a product with the groups' indicators."""
+        return self.sparse(as_matrix(groups)).transposed_times(rows)
+
+    def sparse(self, matrix: SparseMatrix) -> SparseProducts:
+        """Multiply by a SciPy sparse matrix. The standard has none, so this does it on the host."""
+        transposed = cache(matrix.transpose)
+        return SparseProducts(
+            lambda dense: self.asarray(matrix @ self.to_numpy(dense)),
+            lambda dense: self.asarray(transposed() @ self.to_numpy(dense)),
+        )
+
+    # Factorisations.
+
     def cholesky(self, matrix: Array) -> Array | None:
         """The lower Cholesky factor, or None if `matrix` is not positive definite."""
         try:
             lower = self.xp.linalg.cholesky(matrix)
-        except np.linalg.LinAlgError:
+        except self.not_positive_definite:
             return None
-        # CuPy does not raise: it leaves NaN, or a pivot that is not positive.
+        # A library that does not raise leaves NaN, or a pivot that is not positive.
         return lower if self.xp.all(self.xp.linalg.diagonal(lower) > 0) else None
 
     def solve_triangular(self, matrix: Array, right: Array, *, lower: bool) -> Array:
@@ -231,3 +277,7 @@ class Backend:
         """The inverse of a float64 matrix with no zero on its diagonal."""
         identity = self.xp.eye(matrix.shape[0], dtype=matrix.dtype, device=self.device)
         return self.solve_triangular(matrix, identity, lower=lower)
+
+    def subsystems(self, gram: Array) -> Subsystems:
+        """For solving many systems of some of the rows and columns of one Gram matrix."""
+        return Subsystems(gram, self)

@@ -9,22 +9,57 @@ from numpy.typing import NDArray
 Array: TypeAlias = Any
 """An array of a backend's namespace. The standard has no type for it."""
 
+SparseMatrix: TypeAlias = Any
+"""One of SciPy's sparse arrays, for which it has no annotations."""
+
 Floats: TypeAlias = NDArray[np.float64]
 Indices: TypeAlias = NDArray[np.int64]
+Flags: TypeAlias = NDArray[np.bool]
 Precision: TypeAlias = type[np.float32] | type[np.float64]
+
+
+class Codes(NamedTuple):
+    """A categorical column, on the host. It stands for a column of 0 and 1 for each level."""
+
+    codes: Indices
+    n_levels: int
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        return len(self.codes), self.n_levels
+
+
+class Sparse(NamedTuple):
+    """A sparse matrix on the host."""
+
+    matrix: SparseMatrix
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        return int(self.matrix.shape[0]), int(self.matrix.shape[1])
 
 
 class Shifted(NamedTuple):
     """Columns that stand for `(values − centre) · scale`, which is computed as they are read."""
 
     parts: Sequence[Array]
-    """Matrices of any real type, side by side."""
+    """Side by side: arrays of any real type, and `Codes` or `Sparse` with centre 0 and scale 1."""
     centre: Floats
     scale: Floats | None = None
+    has_gaps: bool = False
+    """Whether a row of weight 0 may hold NaN, which must then leave no trace."""
 
     @classmethod
     def as_is(cls, values: Array) -> "Shifted":
         return cls([values], np.zeros(values.shape[1]))
+
+    @property
+    def is_dense(self) -> bool:
+        return not any(isinstance(part, Codes | Sparse) for part in self.parts)
+
+
+def width_of(columns: Sequence[Shifted]) -> int:
+    return sum(len(shifted.centre) for shifted in columns)
 
 
 class Block(NamedTuple):

@@ -8,15 +8,13 @@ from typing import Any
 
 from numpy.typing import NDArray
 
+from .._tuning import TUNING
 from .base import Backend, BackendUnavailableError, SparseProducts
 from .blocks import Array
-from .cuda_products import tile_products
-from .cuda_upload import Uploader
+from .cuda.products import tile_products
+from .cuda.upload import Uploader
 
 _INSTALL = 'run `pip install "cupy-cuda13x[ctk]"` (or cupy-cuda12x, to match the driver)'
-# Large enough to hide the cost of launching kernels. Pinned memory comes in powers of two,
-# so it is a little under one.
-_BLOCK_BYTES = 240 * 2**20
 # Two blocks being uploaded, one shifted, the products of its tiles, and as much to spare.
 _BLOCKS_IN_FREE_MEMORY = 8
 
@@ -25,7 +23,7 @@ class CuPyBackend(Backend):
     """Computes on one CUDA device. An instance serves one call, and holds its upload buffers."""
 
     # A shift moves X through memory twice more, which doubles the time of a narrow fit.
-    most_unshifted_factor = 100.0
+    most_unshifted_loss = 100.0
 
     def __init__(self, index: int) -> None:
         import array_api_compat.cupy
@@ -34,11 +32,12 @@ class CuPyBackend(Backend):
         super().__init__(
             f"cupy:{index}" if index else "cupy", array_api_compat.cupy, cupy.cuda.Device(index)
         )
+        self.index, self.least_order = index, TUNING.least_gpu_order
         self._uploaders: defaultdict[str, Uploader] = defaultdict(Uploader)
 
     @cached_property
     def block_bytes(self) -> int:
-        return min(_BLOCK_BYTES, int(self.free_bytes()) // _BLOCKS_IN_FREE_MEMORY)
+        return min(TUNING.gpu_block_bytes, int(self.free_bytes()) // _BLOCKS_IN_FREE_MEMORY)
 
     def free_bytes(self) -> float:
         import cupy
@@ -50,7 +49,7 @@ class CuPyBackend(Backend):
     def describe(self) -> str:
         import cupy
 
-        card = cupy.cuda.runtime.getDeviceProperties(self.device.id)
+        card = cupy.cuda.runtime.getDeviceProperties(self.index)
         return f"{card['name'].decode()} with {card['totalGlobalMem'] / 2**30:.0f} GiB"
 
     def asarray(self, host: NDArray[Any]) -> Array:
@@ -82,7 +81,7 @@ class CuPyBackend(Backend):
         import cupy
 
         # A Device object remembers what it replaced, so threads must not share one.
-        with super().activate(), cupy.cuda.Device(self.device.id):
+        with super().activate(), cupy.cuda.Device(self.index):
             yield
 
     def longest_sum(self, width: int) -> int:

@@ -1,27 +1,36 @@
-"""The NumPy backend: compiled kernels for large blocks, and threads to share them out."""
+"""The NumPy backend: compiled kernels for large passes, and threads to share them out."""
 
 from collections.abc import Callable, Generator, Iterator, Sequence
-from contextlib import AbstractContextManager, contextmanager, nullcontext
+from contextlib import AbstractContextManager, contextmanager
 from functools import cached_property, partial
 from threading import Event
-from typing import Any
+from typing import Self
 
 import numpy as np
-from numpy.typing import NDArray
 from scipy.linalg import blas, lapack
 
+from .._tuning import TUNING
 from .base import Backend, Result
-from .blocks import Array, Block, Floats, Indices, Iterate, Moments, Pace, Precision, Shifted
-from .threads import MOST_THREADS, blas_threads, one_blas_thread, thread_map
+from .blocks import (
+    Array,
+    Block,
+    Codes,
+    Floats,
+    Indices,
+    Iterate,
+    Moments,
+    Pace,
+    Precision,
+    Shifted,
+    width_of,
+)
+from .subsystems import Subsystems
+from .threads import allowed_threads, one_blas_thread, thread_map
 
-# A block should stay in the cache while it is shifted and multiplied.
-_BLOCK_BYTES = 3 * 2**20
 # With many cores the blocks shrink, so that memory does not grow with the machine.
 _ALL_BLOCKS_BYTES = 12 * 2**20
 # Past this, one block at a time is shared out by BLAS's own threads.
 _POOL_BYTES = 2**27
-# A smaller pass is quick enough without importing the compiler.
-_LEAST_COMPILED_VALUES = 2**16
 # Past this many columns a tile outgrows the cache, and BLAS is quicker.
 _WIDEST_COMPILED = 400
 # For more results a row, BLAS's matrix products are quicker than our kernels.
@@ -37,11 +46,11 @@ class NumPyBackend(Backend):
 
     @cached_property
     def workers(self) -> int:  # type: ignore[override]
-        return min(blas_threads(), MOST_THREADS)
+        return allowed_threads()
 
     @cached_property
     def block_bytes(self) -> int:
-        return min(_BLOCK_BYTES, _ALL_BLOCKS_BYTES // self.workers)
+        return min(TUNING.cpu_block_bytes, _ALL_BLOCKS_BYTES // self.workers)
 
     def describe(self) -> str:
         return f"{self.workers} CPU thread(s)"
@@ -49,48 +58,30 @@ class NumPyBackend(Backend):
     def owns(self, array: Array) -> bool:
         return isinstance(array, np.ndarray)
 
-    def to_numpy(self, array: Array) -> NDArray[Any]:
+    def asarray(self, host: Array) -> Array:
+        return np.asarray(host)
+
+    def to_numpy(self, array: Array) -> Array:
         return np.asarray(array)
 
-    @contextmanager
-    def activate(self, order: int = 0) -> Iterator[None]:
-        with super().activate(), _serial(order, below=400):
-            yield
+    def activate(self, order: int = 0) -> AbstractContextManager[object]:
+        return _on_one_blas_thread() if 16 <= order < 400 else super().activate()
 
-    @contextmanager
-    def on_one_thread(self) -> Iterator[None]:
-        workers, self.workers = self.workers, 1
-        try:
-            with one_blas_thread():
-                yield
-        finally:
-            self.workers = workers
+    def for_size(self, n_values: int) -> Self:
+        sized = object.__new__(type(self))
+        vars(sized).update(vars(self), _compiles=n_values >= TUNING.least_compiled_values)
+        return sized
 
     def map(
         self, task: Callable[[int], Result], items: Sequence[int], bytes_each: int, stop: Event
     ) -> Generator[Result, None, None]:
-        if min(self.workers, len(items)) == 1 or self.workers * bytes_each > _POOL_BYTES:
+        if min(self.workers, len(items)) <= 1 or self.workers * bytes_each > _POOL_BYTES:
             return super().map(task, items, bytes_each, stop)
         return thread_map(task, items, self.workers, stop)
 
-    def take_rows(self, array: Array, rows: NDArray[np.int64]) -> Array:
-        in_place = array.flags.c_contiguous and array.flags.aligned
-        return array.take(rows, axis=0) if in_place else array[rows]
-
-    def for_size(self, n_values: int) -> Backend:
-        sized = object.__new__(type(self))
-        vars(sized).update(vars(self), _compiles=n_values >= _LEAST_COMPILED_VALUES)
-        return sized
-
-    def works_in_place(self, n_columns: int = 0, n_results: int = 0) -> bool:
-        return self._compiles and n_columns <= _WIDEST_COMPILED and n_results <= _FEW_RESULTS
-
-    def moments_to_numpy(self, moments: Moments) -> Moments:
-        return moments
-
     def moments(self, block: Block) -> Moments:
         columns = [*block.features, *block.targets]
-        if not (self.works_in_place(sum(len(it.centre) for it in columns)) and _are_plain(columns)):
+        if not (self.works_in_place(width_of(columns)) and _are_plain(columns)):
             return super().moments(block)
         from . import compiled
 
@@ -105,25 +96,40 @@ class NumPyBackend(Backend):
 
         return compiled.project(columns, matrix, precision)
 
-    def group_sums(
-        self, columns: Sequence[Shifted], factors: Array | None, codes: Indices, n_groups: int
-    ) -> Array:
-        if not (self.works_in_place(sum(len(it.centre) for it in columns)) and _are_plain(columns)):
-            return super().group_sums(columns, factors, codes, n_groups)
+    def group_sums(self, columns: Sequence[Shifted], factors: Array | None, groups: Codes) -> Array:
+        if not (self.works_in_place(width_of(columns)) and _are_plain(columns)):
+            return super().group_sums(columns, factors, groups)
         from . import compiled
 
-        return compiled.group_sums(columns, factors, codes, n_groups)
+        return compiled.group_sums(columns, factors, groups)
 
     def descend(self, block: Block, rows: Indices | None, pace: Pace, start: Iterate) -> Iterate:
-        (X,), (Y,) = block.features, block.targets
-        if not self.works_in_place(n_results=len(Y.centre)):
+        if not self.works_in_place(n_results=width_of(block.targets)):
             return super().descend(block, rows, pace, start)
         from . import compiled
 
-        return compiled.descend(X, rows, self.form(block._replace(features=[]))[1], pace, start)
+        _, Z = self.form(block._replace(features=[]))
+        return compiled.descend(block.features[0], rows, Z, pace, start)
+
+    def subsystems(self, gram: Array) -> Subsystems:
+        if not self._compiles:
+            return super().subsystems(gram)
+        from . import compiled
+
+        return compiled.UpdatedSubsystems(gram, self)
+
+    def works_in_place(self, n_columns: int = 0, n_results: int = 0) -> bool:
+        return self._compiles and n_columns <= _WIDEST_COMPILED and n_results <= _FEW_RESULTS
+
+    def moments_to_numpy(self, moments: Moments) -> Moments:
+        return moments
 
     def row_dots(self, left: Array, right: Array) -> Array:
         return np.einsum("ij,ij->i", left, right)
+
+    def take_rows(self, array: Array, rows: Indices) -> Array:
+        in_place = array.flags.c_contiguous and array.flags.aligned
+        return array.take(rows, axis=0) if in_place else array[rows]
 
     def cholesky(self, matrix: Array) -> Array | None:
         upper, failure = _call_scipy(lapack.dpotrf, matrix)
@@ -139,16 +145,19 @@ class NumPyBackend(Backend):
 
 def _are_plain(columns: Sequence[Shifted]) -> bool:
     """The kernels leave out scales, which only data in extreme units needs."""
-    return all(shifted.scale is None for shifted in columns)
+    return all(shifted.scale is None and shifted.is_dense for shifted in columns)
 
 
-def _call_scipy(routine: Callable[[Array], Any], matrix: Array) -> Any:
+def _call_scipy(routine: Callable[[Array], Array], matrix: Array) -> Array:
     """Call `routine` on the transpose, which is in Fortran order without a copy."""
-    # SciPy has a BLAS of its own, whose threads would fight NumPy's.
-    with _serial(len(matrix), below=2500):
+    if not 64 <= len(matrix) < 2500:
+        return routine(matrix.T)
+    with one_blas_thread():  # SciPy has a BLAS of its own, whose threads would fight NumPy's
         return routine(matrix.T)
 
 
-def _serial(order: int, below: int) -> AbstractContextManager[None]:
+@contextmanager
+def _on_one_blas_thread() -> Iterator[None]:
     """Keep BLAS's threads asleep: once woken they spin for about 0.1 s, taking cores from us."""
-    return one_blas_thread() if 16 <= order < below else nullcontext()
+    with np.errstate(all="ignore"), one_blas_thread():
+        yield

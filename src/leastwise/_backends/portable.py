@@ -1,12 +1,12 @@
 """The definitions of the operations on blocks of rows, in Array API code."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING
 
 import numpy as np
-import scipy.sparse
 
-from .blocks import Array, Block, Floats, Indices, Iterate, Moments, Pace, Precision, Shifted
+from . import sparse_parts
+from .blocks import Array, Block, Codes, Floats, Iterate, Moments, Pace, Precision, Shifted, Sparse
 
 if TYPE_CHECKING:
     from .base import Backend
@@ -14,23 +14,31 @@ if TYPE_CHECKING:
 
 def form(backend: "Backend", block: Block) -> tuple[Array, Array]:
     """The features X and `Z = [1, targets]`, shifted and weighted. X may be the input itself."""
-    xp, roots = backend.xp, _roots(backend, block)
+    roots = _roots(backend, block)
     if block.targets:
         Y = _shifted(backend, block.targets, block.precision, roots)
-        Z = _side_by_side(backend, [xp.ones_like(Y[:, :1]) if roots is None else roots, Y])
+        Z = _side_by_side(backend, [_ones_beside(Y, backend) if roots is None else roots, Y])
         if not block.features:
             return Z[:, :0], Z
     X = _shifted(backend, block.features, block.precision, roots)
-    return X, Z if block.targets else xp.ones_like(X[:, :1]) if roots is None else roots
+    return X, Z if block.targets else _ones_beside(X, backend) if roots is None else roots
 
 
 def moments(backend: "Backend", block: Block) -> Moments:
+    if not all(columns.is_dense for columns in (*block.features, *block.targets)):
+        return sparse_parts.moments(backend, block)
     xp, (X, Z) = backend.xp, form(backend, block)
-    root, Y = Z[:, :1], Z[:, 1:]
-    sums, ZX = backend.cross(root, Z), backend.cross(Z, X)
-    top = xp.concat([sums[:, :1], ZX[:1, :], sums[:, 1:]], axis=1)
-    rest = xp.concat([ZX[:1, :].mT, backend.cross(X, X), ZX[1:, :].mT], axis=1)
-    squares = backend.cross(xp.ones_like(root), Y * Y)[0, :]
+    size, k = 1 + X.shape[1], Z.shape[1] - 1
+    if k < size:
+        ZZ = backend.cross(Z, Z)
+        sums = ZZ[0, :]
+        squares = xp.linalg.diagonal(ZZ)[1:] if k else ZZ[0, :0]
+    else:
+        sums = backend.cross(Z[:, :1], Z)[0, :]
+        squares = xp.sum(Z * Z, axis=0, dtype=xp.float64)[1:]
+    ZX = backend.cross(Z, X)
+    top = xp.concat([sums[None, :1], ZX[:1, :], sums[None, 1:]], axis=1)
+    rest = xp.concat([ZX[:1, :].mT, backend.cross(X, X), ZX.mT[:, 1:]], axis=1)
     n_rows, log_weight = X.shape[0], 0.0
     if block.weights is not None:
         weights = xp.astype(block.weights, xp.float64, copy=False)
@@ -42,38 +50,40 @@ def moments(backend: "Backend", block: Block) -> Moments:
 def project(
     backend: "Backend", columns: Sequence[Shifted], matrix: Floats, precision: Precision
 ) -> Array:
+    if not all(shifted.is_dense for shifted in columns):
+        return sparse_parts.project(backend, columns, matrix, precision)
     factors = backend.asarray(matrix.astype(precision, copy=False))
-    result = (factors[1:, :].mT @ _shifted(backend, columns, precision, None).mT).mT
+    result = (factors.mT[:, 1:] @ _shifted(backend, columns, precision, None).mT).mT
     result += factors[0, :]
     return result
 
 
+def rows_times(backend: "Backend", columns: Sequence[Shifted], factors: Array | None) -> Array:
+    """`factors · [1, columns]`, in float64."""
+    values = _shifted(backend, columns, np.float64, factors)
+    ones = _ones_beside(values, backend)
+    return backend.xp.concat([ones if factors is None else ones * factors, values], axis=1)
+
+
 def group_sums(
-    backend: "Backend",
-    columns: Sequence[Shifted],
-    factors: Array | None,
-    codes: Indices,
-    n_groups: int,
+    backend: "Backend", columns: Sequence[Shifted], factors: Array | None, groups: Codes
 ) -> Array:
-    """The standard cannot add at indices, so this is a product with the groups' indicators."""
-    xp, values = backend.xp, _shifted(backend, columns, np.float64, None)
-    rows = xp.concat([xp.ones_like(values[:, :1]), values], axis=1)
-    if factors is not None:
-        rows *= factors
-    entries = (np.ones(len(codes)), codes, np.arange(len(codes) + 1))
-    return backend.sparse(scipy.sparse.csc_array(entries, (n_groups, len(codes)))).times(rows)
+    if not all(shifted.is_dense for shifted in columns):
+        return sparse_parts.group_sums(backend, columns, factors, groups)
+    return backend.add_by_group(rows_times(backend, columns, factors), groups)
 
 
-def descend(backend: "Backend", X: Array, Y: Array, pace: Pace, start: Iterate) -> Iterate:
-    n_rows, (coef, total, stiffness) = X.shape[0], start
-    squares = backend.row_dots(X, X) if hasattr(X, "dtype") else X.row_squares()
+def descend(
+    gradient: Callable[[slice, Array], Array], row_squares: Floats, pace: Pace, start: Iterate
+) -> Iterate:
+    """`gradient(rows, coef)` is that of half the summed squared errors of those rows."""
+    n_rows, (coef, total, stiffness) = len(row_squares), start
     firsts = np.arange(0, n_rows, pace.batch_size)
-    longest_rows = np.maximum.reduceat(backend.to_numpy(squares), firsts)
+    longest_rows = np.maximum.reduceat(row_squares, firsts)
     for first, longest in zip(firsts.tolist(), longest_rows.tolist(), strict=True):
         stiffness = max(stiffness, pace.curvature + longest)
         rows = slice(first, min(first + pace.batch_size, n_rows))
-        batch, rate = X[rows, :], pace.rate or pace.easing / stiffness
-        coef = coef - batch.mT @ (batch @ coef - Y[rows, :]) * rate
+        coef = coef - gradient(rows, coef) * (pace.rate or pace.easing / stiffness)
         total = total + coef
     return Iterate(coef, total, stiffness)
 
@@ -89,19 +99,19 @@ def _roots(backend: "Backend", block: Block) -> Array | None:
 
 
 def _shifted(
-    backend: "Backend", columns: Sequence[Shifted], precision: Precision, roots: Array | None
+    backend: "Backend", columns: Sequence[Shifted], precision: Precision, factors: Array | None
 ) -> Array:
-    """Columns that need no change are not copied."""
+    """With each row multiplied by its factor. Columns that need no change are not copied."""
     xp, results = backend.xp, []
-    for parts, centre, scale in columns:
+    for parts, centre, scale, has_gaps in columns:
         values = _side_by_side(backend, [_in_working_type(backend, it, precision) for it in parts])
-        if centre.any() or scale is not None or roots is not None:
+        if scale is not None or factors is not None or centre.any():
             values = values - xp.astype(backend.asarray(centre), values.dtype, copy=False)
         values = xp.astype(values, backend.dtype(precision), copy=False)
-        if roots is not None:
-            if scale is not None:  # where x − centre overflows, 0 · inf would be NaN
-                values = xp.where(roots > 0, values, 0.0)
-            values *= roots
+        if factors is not None:
+            if has_gaps or scale is not None:  # in extreme units, x − centre may be infinite
+                values = xp.where(factors != 0, values, 0.0)
+            values *= factors
         if scale is not None:
             values *= backend.asarray(scale)
         results.append(values)
@@ -111,8 +121,14 @@ def _shifted(
 def _in_working_type(backend: "Backend", values: Array, precision: Precision) -> Array:
     """A value is rounded to float32 only after it has been shifted."""
     xp = backend.xp
+    if isinstance(values, Codes | Sparse):
+        return backend.asarray(sparse_parts.as_matrix(values).toarray())
     is_single = precision is np.float32 and values.dtype == xp.float32
     return values if is_single else xp.astype(values, xp.float64, copy=False)
+
+
+def _ones_beside(values: Array, backend: "Backend") -> Array:
+    return backend.xp.ones((values.shape[0], 1), dtype=values.dtype, device=backend.device)
 
 
 def _side_by_side(backend: "Backend", parts: Sequence[Array]) -> Array:

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from contextlib import suppress
-from typing import Any
+from copy import copy
 
 import array_api_compat
 import numpy as np
@@ -40,7 +40,7 @@ def get_backend(name: str) -> Backend:
         raise TypeError(f"backend must be a name such as 'numpy' or 'cupy', not {name!r}.")
     factories = _BUILT_IN | _registered
     if name in factories:
-        return factories[name]()
+        return _opened(name, factories[name])
     family, _, index = name.partition(":")
     if family == "cupy" and index.isdecimal():
         return open_cupy(int(index))
@@ -48,6 +48,27 @@ def get_backend(name: str) -> Backend:
         f"Unknown backend {name!r}. The known ones are {', '.join(map(repr, factories))}, "
         "'cupy:1' and so on for other GPUs and, for an estimator, 'auto'."
     )
+
+
+def _opened(name: str, factory: Callable[[], Backend]) -> Backend:
+    backend = factory()
+    if name not in _BUILT_IN:
+        backend = copy(backend)  # a factory may hand out one backend under several names
+        backend.key = name
+    return backend
+
+
+def reopen(key: str) -> Backend:
+    """Where a model was fitted or, on a machine or in a program that lacks that, the host."""
+    try:
+        return get_backend(key)
+    except (BackendUnavailableError, ValueError):
+        return NumPyBackend()
+
+
+def solving_place(backend: Backend, n_features: int) -> Backend:
+    """Where to factor and solve."""
+    return backend if n_features >= backend.least_order else NumPyBackend()
 
 
 def backend_names() -> list[str]:
@@ -64,13 +85,15 @@ def available_backends() -> list[str]:
     return names
 
 
-def adopt(array: Any) -> tuple[Array, Backend]:
+def adopt(array: Array) -> tuple[Array, Backend]:
     """The backend on which a DLPack array lies, and a view of the array that it can use."""
     if array_api_compat.is_cupy_array(array):
         return array, open_cupy(array.device.id)
-    for factory in _registered.values():
+    for name, factory in _registered.items():
         with suppress(BackendUnavailableError):
-            if array_api_compat.is_array_api_obj(array) and (backend := factory()).owns(array):
+            if array_api_compat.is_array_api_obj(array) and (
+                backend := _opened(name, factory)
+            ).owns(array):
                 return array, backend
     device_type, index = array.__dlpack_device__()
     if device_type in _DLPACK_CUDA:
@@ -80,7 +103,7 @@ def adopt(array: Any) -> tuple[Array, Backend]:
 
 def choose_backend(name: str, home: Backend) -> tuple[Backend, BackendFallbackWarning | None]:
     """Where to compute on data that lies on `home`, and a warning if that is a fallback."""
-    if name in ("auto", home.name.partition(":")[0]):
+    if name in ("auto", home.key.partition(":")[0]):
         return home, None
     try:
         return get_backend(name), None

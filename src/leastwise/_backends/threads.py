@@ -4,15 +4,17 @@ import os
 import threading
 from collections.abc import Callable, Generator, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor, wait
-from contextlib import AbstractContextManager, contextmanager, suppress
+from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
+from contextvars import ContextVar
 from functools import cache
 
 from threadpoolctl import LibController, ThreadpoolController
 
 from .base import Result
 
-MOST_THREADS = 16
-"""More threads than this would mostly wait for the GIL."""
+# More threads than this would mostly wait for the GIL.
+_MOST_THREADS = 16
+_most_threads = ContextVar("most_threads", default=_MOST_THREADS)
 
 
 @cache
@@ -57,9 +59,20 @@ class _BlasLimit:
 _limit = _BlasLimit()
 
 
-def blas_threads() -> int:
-    """The threads that the user allows BLAS, whether or not one of our pools is running."""
-    return _limit.threads()
+def allowed_threads() -> int:
+    """As many as the user allows BLAS, whether or not one of our pools is running."""
+    return min(_limit.threads(), _most_threads.get())
+
+
+@contextmanager
+def at_most_threads(count: int) -> Iterator[None]:
+    """For the backends that this thread opens meanwhile. With 1, BLAS is held to that too."""
+    token = _most_threads.set(min(count, _MOST_THREADS))
+    try:
+        with one_blas_thread() if count == 1 else nullcontext():
+            yield
+    finally:
+        _most_threads.reset(token)
 
 
 def one_blas_thread() -> AbstractContextManager[None]:

@@ -1,26 +1,36 @@
 """From whatever the user passed, to checked blocks of rows."""
 
-from .batches import Roles, is_empty, naming
-from .blocks import add_up, fold_blocks
-from .convert import as_table, in_library_of
-from .dask_input import is_dask, partitions, row_counts
 from .dataset import (
     Dataset,
+    Intake,
     NoWeightError,
     as_dataset,
     as_features,
     as_weights,
     check_finite,
     check_same_rows,
+    drops_missing,
+    no_weight,
 )
-from .difference import Difference
-from .frames import index_of
-from .group_sums import GroupSums
-from .groups import Grouping, as_groupings
-from .layout import Column, Layout, feature_names, list_columns
+from .encoding import Encoding, with_unseen_levels
+from .groups import (
+    Grouping,
+    GroupSums,
+    LabelledSums,
+    Labels,
+    as_groupings,
+    encode_labels,
+    factorise,
+    group_arguments,
+    joined_labels,
+)
+from .layout import Column, Columns, Layout, Level, list_columns, listing, positions, spans
 from .progress_bar import progress
 from .rows import RowReader, Shift
-from .sources import (
+from .sources.dask import is_dask, partitions
+from .sources.lazy import LazyBatches, column_names, is_lazy
+from .sources.roles import Arguments, Roles, are_names, is_empty, naming
+from .sources.source import (
     InMemory,
     Outcome,
     Part,
@@ -30,53 +40,11 @@ from .sources import (
     add_present,
     as_source,
     rows_or_batches,
+    stream_source,
 )
-from .sparse import SparseTable, row_view
-from .table import Rows, Table
+from .tables.convert import as_scalar, as_table, in_library_of, on_host
+from .tables.frames import Wanted, index_of, wrap
+from .tables.sparse import SparseTable, row_view
+from .tables.table import Rows, Table, UserData
+from .walk import add_up, reduce_blocks
 from .warn import warn_caller
-
-__all__ = [
-    "Column",
-    "Dataset",
-    "Difference",
-    "GroupSums",
-    "Grouping",
-    "InMemory",
-    "Layout",
-    "NoWeightError",
-    "Outcome",
-    "Part",
-    "Reduction",
-    "Roles",
-    "RowReader",
-    "Rows",
-    "Shift",
-    "Source",
-    "SparseTable",
-    "Stream",
-    "Table",
-    "add_present",
-    "add_up",
-    "as_dataset",
-    "as_features",
-    "as_groupings",
-    "as_source",
-    "as_table",
-    "as_weights",
-    "check_finite",
-    "check_same_rows",
-    "feature_names",
-    "fold_blocks",
-    "in_library_of",
-    "index_of",
-    "is_dask",
-    "is_empty",
-    "list_columns",
-    "naming",
-    "partitions",
-    "progress",
-    "row_counts",
-    "row_view",
-    "rows_or_batches",
-    "warn_caller",
-]

@@ -2,25 +2,36 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import cached_property
 from itertools import combinations
 from numbers import Real
-from typing import Any
+from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
-from .._backends import Array, Backend, Indices
-from .blocks import fold_blocks
-from .convert import as_table
-from .dask_input import is_dask
+from .._backends import Array, Backend, Codes, Flags, Floats, Indices, Sparse
 from .layout import Layout
-from .sparse import SparseTable
-from .table import Rows, Table
+from .tables.computed import CompleteWeights, Errors
+from .tables.convert import as_scalar, as_table
+from .tables.frames import Wanted
+from .tables.table import Rows, Table, UserData
+from .walk import reduce_blocks
 
 
 class NoWeightError(ValueError):
     """No row has any weight: an error for a whole fit, but not for one of its batches."""
+
+
+class Intake(NamedTuple):
+    """How a call takes its rows."""
+
+    backend: str = "auto"
+    drops_missing: bool = False
+    like: Layout | None = None
+    """The layout of earlier rows, to which these are matched. They may bring new levels."""
+    owner: str = "the model"
+    is_fitting: bool = True
 
 
 @dataclass(frozen=True, eq=False)
@@ -33,15 +44,21 @@ class Dataset:
     X: Table
     Y: Table
     weights: Table | None
-    like: Layout | None = None
-    """The layout of earlier rows, which these have been matched to."""
+    layout: Layout
 
-    def __post_init__(self) -> None:
-        for table in self.tables:
-            check_not_empty(table)
-        check_same_rows([(table.label, table.n_rows, table.index) for table in self.tables])
+    @classmethod
+    def of(cls, X: Table, Y: Table, weights: Table | None, like: Layout | None = None) -> "Dataset":
+        tables = [X, Y] if weights is None else [X, Y, weights]
+        for table in tables:
+            check_not_empty(table, may_lack_columns=table is X and X.columns is not None)
+        check_same_rows([(table.label, table.n_rows, table.index) for table in tables])
+        targets = Y.columns if Y.n_columns > 1 else None  # a single one cannot be mixed up
+        layout = like or Layout(X.n_columns, Y.n_columns, Y.flat, X.columns, targets)
+        if X.columns and layout.n_features != X.n_columns:
+            layout = layout.with_columns(X.columns)
+        return cls(X, Y, CompleteWeights.of((X, Y), weights) if X.has_gaps else weights, layout)
 
-    @property
+    @cached_property
     def tables(self) -> list[Table]:
         return [table for table in (self.X, self.Y, self.weights) if table is not None]
 
@@ -49,20 +66,43 @@ class Dataset:
     def n_rows(self) -> int:
         return self.X.n_rows
 
-    @property
+    @cached_property
     def n_columns(self) -> int:
         return sum(table.n_columns for table in self.tables)
-
-    @property
-    def layout(self) -> Layout:
-        X, Y = self.X, self.Y
-        targets = Y.columns if Y.n_columns > 1 else None  # a single one cannot be mixed up
-        return self.like or Layout(X.n_columns, Y.n_columns, Y.flat, X.columns, targets)
 
     def subset(self, rows: Rows) -> "Dataset":
         """Some of the rows, without copying them."""
         weights = self.weights and self.weights.subset(rows)
         return Dataset(self.X.subset(rows), self.Y.subset(rows), weights, self.layout)
+
+    def within(self, layout: Layout) -> "Dataset":
+        """Without the levels that `layout` lacks, which only rows of no weight may have."""
+        if self.layout.n_features == layout.n_features:
+            return self
+        X = self.X.with_levels(layout.columns or ())
+        for column, rows in self.X.rows_with_other_levels(layout.columns or ()):
+            if self.weights is None or self.weights.host_rows(rows).any():
+                raise ValueError(
+                    f"Column {column.name!r} has a level that the fitted rows did not have."
+                )
+        return replace(self, X=X, layout=layout)
+
+    def errors(self, matrix: Floats | None, backend: Backend) -> "Dataset":
+        """With `[1, X] @ matrix − Y` in place of X, or `X − Y` with no matrix."""
+        layout = Layout(self.Y.n_columns, self.Y.n_columns, self.Y.flat)
+        return replace(self, X=Errors.of(self.X, self.Y, matrix, backend), layout=layout)
+
+    def count_dropped(self, n_kept: int) -> int:
+        """The rows that had weight but were left out for a missing value."""
+        if not isinstance(weights := self.weights, CompleteWeights):
+            return 0
+        if (given := weights.given) is None:
+            return self.n_rows - n_kept
+
+        def count(rows: slice) -> int:
+            return int(np.count_nonzero(given.host_rows(rows)))
+
+        return reduce_blocks(count, int.__add__, self.n_rows, 8, given.home) - n_kept
 
     @contextmanager
     def checked_on_failure(self) -> Iterator[None]:
@@ -80,41 +120,33 @@ class Dataset:
         if self.weights is not None:
             check_finite(self.weights, least=0.0)
 
-    def holds_everywhere(
-        self, asked: NDArray[np.bool], test: Callable[[Array, Indices], Array], backend: Backend
-    ) -> NDArray[np.bool]:
-        """Which of the `asked` columns of `[X, Y]` pass `test(values, their positions)`.
+    def holds_everywhere(self, asked: Flags, test: Callable[[Array, Indices], Array]) -> Flags:
+        """Which `asked` columns of `[X, Y]` pass `test(values, positions)` in every weighty row.
 
-        Only rows of positive weight count.
+        The values are float64 on X's home. The columns are not levels.
         """
-        xp, p, columns = backend.xp, self.X.n_columns, np.flatnonzero(asked)
-        wanted = [(self.X, columns[columns < p]), (self.Y, columns[columns >= p] - p)]
+        backend, xp, result = self.X.home, self.X.home.xp, np.zeros_like(asked)
+        if not asked.any():
+            return result
 
         def passes(rows: slice) -> Array:
-            parts = [
-                xp.astype(
-                    table.block(rows, backend)[:, int(own[0]) : int(own[-1]) + 1],
-                    xp.float64,
-                    copy=False,
-                )
-                for table, own in wanted
-                if len(own)
-            ]
-            picks = [backend.asarray(own - own[0]) for _, own in wanted if len(own)]
-            good = test(
-                xp.concat(
-                    [xp.take(a, b, axis=1) for a, b in zip(parts, picks, strict=True)], axis=1
-                ),
-                columns,
-            )
+            start, blocks = 0, []
+            for part in (*self.X.parts(rows, backend), *self.Y.parts(rows, backend)):
+                if len(own := np.flatnonzero(asked[start : (start := start + part.shape[1])])):
+                    if isinstance(part, Sparse):
+                        picked = backend.asarray(part.matrix[:, own].toarray())
+                    else:
+                        span = part[:, int(own[0]) : int(own[-1]) + 1]  # type: ignore[call-overload]
+                        picked = xp.take(span, backend.asarray(own - own[0]), axis=1)
+                    blocks.append(xp.astype(picked, xp.float64, copy=False))
+            good = test(xp.concat(blocks, axis=1), np.flatnonzero(asked))
             if self.weights is not None:
                 good |= self.weights.block(rows, backend) == 0
             return xp.all(good, axis=0)
 
-        result = np.zeros_like(asked)
-        if len(columns):
-            passed = fold_blocks(passes, xp.logical_and, self.n_rows, 16 * self.n_columns, backend)
-            result[columns] = backend.to_numpy(passed)
+        row_bytes = self.X.row_bytes + 24 * int(asked.sum())
+        passed = reduce_blocks(passes, xp.logical_and, self.n_rows, row_bytes, backend)
+        result[asked] = backend.to_numpy(passed)
         return result
 
     def heaviest_row(self) -> tuple[int, float]:
@@ -127,44 +159,49 @@ class Dataset:
             block = weights.block(rows, weights.home)
             return float(xp.max(block)), rows.start + int(xp.argmax(block))
 
-        weight, row = fold_blocks(heaviest, max, self.n_rows, weights.row_bytes, weights.home)
+        weight, row = reduce_blocks(heaviest, max, self.n_rows, weights.row_bytes, weights.home)
         if not weight > 0:
             self.check_values()
-            raise NoWeightError("Every sample_weight is zero. At least one must be positive.")
+            raise no_weight(self.X.has_gaps)
         return row, weight
 
 
-def as_dataset(
-    X: Any, y: Any, sample_weight: Any, like: Layout | None = None, owner: str = "the model"
-) -> Dataset:
-    """The arguments of `fit` or, matched to the layout of earlier rows, of a later call."""
+def drops_missing(missing: object) -> bool:
+    if not (isinstance(missing, str) and missing in ("raise", "drop")):
+        raise ValueError(f"missing must be 'raise' or 'drop', not {missing!r}.")
+    return missing == "drop"
+
+
+def no_weight(drops_missing: bool) -> NoWeightError:
+    if drops_missing:
+        return NoWeightError("Every row has a missing value or a sample_weight of zero.")
+    return NoWeightError("Every sample_weight is zero. At least one must be positive.")
+
+
+def as_dataset(X: UserData, y: UserData, sample_weight: UserData, intake: Intake) -> Dataset:
     if y is None:
         raise ValueError("This estimator requires y to be passed, but the target y is None.")
-    features, Y = (
-        as_features(X, like, owner),
-        as_table(y, "y", columns=like.targets if like else None),
-    )
+    like, features = intake.like, as_features(X, intake)
+    Y = as_table(y, "y", Wanted(like.targets if like else None, has_gaps=intake.drops_missing))
     if like is not None and Y.n_columns != like.n_targets:
-        raise ValueError(f"y has {Y.n_columns} target(s), but {owner} has {like.n_targets}.")
-    return Dataset(features, Y, as_weights(sample_weight, features.n_rows), like)
+        raise ValueError(f"y has {Y.n_columns} target(s), but {intake.owner} has {like.n_targets}.")
+    return Dataset.of(features, Y, as_weights(sample_weight, features.n_rows), like)
 
 
-def as_features(X: Any, like: Layout | None, owner: str) -> Table:
-    if is_dask(X):
-        raise TypeError(
-            "X is a Dask collection, and this call would have to load it whole. Pass one "
-            "partition at a time or, to fit, use any estimator but SGDRegressor."
-        )
-    table = as_table(X, "X", columns=like.columns if like else None, encode=like is None)
-    if table.flat:
+def as_features(X: UserData, intake: Intake) -> Table:
+    like, owner = intake.like, intake.owner
+    wanted = Wanted(
+        like.columns if like else None, like is None, intake.is_fitting, intake.drops_missing
+    )
+    if (table := as_table(X, "X", wanted)).flat:
         raise ValueError(
             "X must have two dimensions, but has one. Reshape your data with X.reshape(-1, 1) "
             "for a single feature, or X.reshape(1, -1) for a single row."
         )
-    check_not_empty(table)
-    if like is None:
+    check_not_empty(table, may_lack_columns=table.columns is not None)
+    if like is None or (like.columns is not None and table.columns is not None):
         return table
-    if table.columns is None and any(column.levels for column in like.columns or ()):
+    if like.categories:
         raise ValueError(f"X must be a frame, since {owner} has categorical columns to encode.")
     if table.n_columns != like.n_features:
         raise ValueError(
@@ -174,18 +211,18 @@ def as_features(X: Any, like: Layout | None, owner: str) -> Table:
     return table
 
 
-def as_weights(sample_weight: Any, n_rows: int) -> Table | None:
+def as_weights(sample_weight: UserData, n_rows: int) -> Table | None:
     if sample_weight is None:
         return None
-    if isinstance(sample_weight, Real):
-        sample_weight = np.broadcast_to(float(sample_weight), n_rows)
+    if isinstance(number := as_scalar(sample_weight), Real):
+        sample_weight = np.broadcast_to(float(number), n_rows)
     weights = as_table(sample_weight, "sample_weight")
     if weights.n_columns != 1:
         raise ValueError(f"sample_weight must be one number a row, not {weights.n_columns}.")
     return weights
 
 
-def check_same_rows(arguments: Sequence[tuple[str, int, Any]]) -> None:
+def check_same_rows(arguments: Sequence[tuple[str, int, UserData]]) -> None:
     """Compare arguments, each given as its label, row count and pandas index or None."""
     for (label, n_rows, index), (other, other_rows, other_index) in combinations(arguments, 2):
         if n_rows != other_rows:
@@ -197,8 +234,8 @@ def check_same_rows(arguments: Sequence[tuple[str, int, Any]]) -> None:
             )
 
 
-def check_not_empty(table: Table) -> None:
-    for count, noun in ((table.n_rows, "sample"), (table.n_columns, "feature")):
+def check_not_empty(table: Table, may_lack_columns: bool) -> None:
+    for count, noun in ((table.n_rows, "sample"), (table.n_columns or may_lack_columns, "feature")):
         if not count:
             raise ValueError(
                 f"{table.label} has 0 {noun}(s) (shape={(table.n_rows, table.n_columns)}) "
@@ -207,33 +244,44 @@ def check_not_empty(table: Table) -> None:
 
 
 def check_finite(table: Table, least: float = -np.inf) -> None:
-    """Raise for the first value that is NaN, infinite or below `least`."""
+    """Raise for the first value that is infinite, under `least`, or an unwanted NaN."""
     for source in table.sources:
         check_finite(source)
-    home: Backend = table.home
-    xp = home.xp
+    home = table.home
+
+    def is_bad(values: Array) -> Array:
+        bad = home.xp.isinf(values) | (values < least)
+        return bad if table.has_gaps else bad | home.xp.isnan(values)
 
     def check(rows: slice) -> None:
-        block = table.block(rows, home)
-        good = xp.isfinite(block) if least == -np.inf else xp.isfinite(block) & (block >= least)
-        if xp.all(good):
-            return
-        row, column = divmod(int(np.argmin(home.to_numpy(good))), table.n_columns)
-        value, place = float(block[row, column]), table.describe_cell(rows.start + row, column)
-        if table.sources:
-            raise ValueError(f"{table.label} is too large for float64 in {place}.")
-        if np.isfinite(value):
-            raise ValueError(f"{table.label} must not be negative, but is {value:g} in {place}.")
-        raise ValueError(
-            f"{table.label} contains {'NaN' if np.isnan(value) else 'infinity'}, first in {place} "
-            "(counting from 0). Drop such rows, or fill in the values, for instance with "
-            "SimpleImputer."
-        )
+        start, faults = 0, list[tuple[int, int, float]]()
+        for part in table.stored(rows):
+            if isinstance(part, Sparse):
+                entries = part.matrix.tocoo()
+                bad = is_bad(entries.data.astype(np.float64))
+                faults += zip(entries.row[bad], entries.col[bad], entries.data[bad], strict=True)
+            elif not isinstance(part, Codes):
+                values = home.xp.astype(part, home.xp.float64, copy=False)
+                if home.xp.any(bad := is_bad(values)):
+                    row, column = divmod(int(np.argmax(home.to_numpy(bad))), part.shape[1])
+                    faults.append((row, start + column, float(values[row, column])))
+            start += part.shape[1]
+        if faults:
+            row, column, value = min(faults)
+            raise _bad_value(table, value, table.describe_cell(rows.start + int(row), int(column)))
 
-    if isinstance(table, SparseTable):
-        stored = table.by_rows.data
-        if (bad := ~(np.isfinite(stored) & (stored >= least))).any():
-            row = int(np.searchsorted(table.by_rows.indptr, bad.argmax(), side="right")) - 1
-            check(slice(row, row + 1))
-        return
-    fold_blocks(check, lambda *_: None, table.n_rows, table.row_bytes, home)
+    reduce_blocks(check, lambda *_: None, table.n_rows, 2 * table.row_bytes, home)
+
+
+def _bad_value(table: Table, value: float, place: str) -> ValueError:
+    if table.sources:
+        return ValueError(f"{table.label} is too large for float64 in {place}.")
+    if np.isfinite(value):
+        return ValueError(f"{table.label} must not be negative, but is {value:g} in {place}.")
+    remedy = "Drop such rows, or fill in the values, for instance with SimpleImputer"
+    if np.isnan(value) and table.label in ("X", "y", "sample_weight"):
+        remedy = "Fit with missing='drop' to leave such rows out, or fill in the values"
+    return ValueError(
+        f"{table.label} contains {'NaN' if np.isnan(value) else 'infinity'}, first in {place} "
+        f"(counting from 0). {remedy}."
+    )

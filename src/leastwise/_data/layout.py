@@ -1,8 +1,13 @@
 """Which columns the data has, so that later data can be matched to them."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import TypeAlias
+
+import numpy as np
+
+from .._backends import Flags, Indices
 
 Level: TypeAlias = str | int | float
 
@@ -11,25 +16,45 @@ _MOST_LISTED = 12
 
 @dataclass(frozen=True)
 class Column:
-    """A column of a frame. With levels, it becomes a 0/1 feature for each but the first."""
+    """A column of a frame. With levels, it stands for a 0/1 feature for each of them."""
 
     name: str
     levels: tuple[Level, ...] | None = None
 
     @property
+    def width(self) -> int:
+        return 1 if self.levels is None else len(self.levels)
+
+    @property
     def feature_names(self) -> list[str]:
-        if self.levels is None:
-            return [self.name]
-        return [f"{self.name}={level}" for level in self.levels[1:]]
+        return [self.name] if self.levels is None else [f"{self.name}={it}" for it in self.levels]
+
+    def code_of(self, value: object) -> int:
+        """Its position among the levels, or −1. A value is also matched by its text."""
+        code = self._codes.get(value)
+        return self._codes.get(str(value), -1) if code is None else code
+
+    def joined(self, other: "Column") -> "Column":
+        """With the levels of both, in the order that they would have had if read together."""
+        if (self.levels is None) != (other.levels is None):
+            raise ValueError(f"Column {self.name!r} is categorical in some rows and not in others.")
+        if self.levels is None or other.levels is None or self.levels == other.levels:
+            return self
+        if not (new := tuple(level for level in other.levels if self.code_of(level) < 0)):
+            return self
+        if len(self.levels) + len(new) == len(other.levels):
+            return other
+        levels = self.levels + new
+        are_sorted = all(it.levels == sorted_levels(it.levels or ()) for it in (self, other))
+        return replace(self, levels=sorted_levels(levels) if are_sorted else levels)
+
+    @cached_property
+    def _codes(self) -> dict[object, int]:
+        codes: dict[object, int] = {level: code for code, level in enumerate(self.levels or ())}
+        return {**{str(level): code for level, code in codes.items()}, **codes}
 
 
 Columns: TypeAlias = tuple[Column, ...]
-
-
-def feature_names(columns: Columns | None) -> list[str] | None:
-    if columns is None:
-        return None
-    return [name for column in columns for name in column.feature_names]
 
 
 @dataclass(frozen=True)
@@ -37,43 +62,92 @@ class Layout:
     """The shape of X and y, apart from their rows. Arrays have no `columns` or `targets`."""
 
     n_features: int
-    """After encoding."""
+    """With one for each level."""
     n_targets: int
     flat: bool
     """Whether y was a vector."""
     columns: Columns | None = None
     targets: Columns | None = None
 
-    def positions(self, wanted: Columns, label: str) -> list[int]:
-        """Where the features of the `wanted` columns are."""
-        starts, start = {}, 0
-        for column in self.columns or ():
-            starts[column.name] = (column, start)
-            start += len(column.feature_names)
-        check_has_columns(label, list(starts), wanted)
-        positions: list[int] = []
-        for column in wanted:
-            found, start = starts[column.name]
-            if found != column:
-                raise ValueError(
-                    f"Column {column.name!r} has other levels in {label}. Give it the same "
-                    "declared categories wherever it is read."
-                )
-            positions += range(start, start + len(column.feature_names))
-        return positions
+    @cached_property
+    def categories(self) -> list[slice]:
+        """The features of each categorical column."""
+        columns = self.columns or ()
+        return [
+            span for it, span in zip(columns, spans(columns), strict=True) if it.levels is not None
+        ]
+
+    @cached_property
+    def is_level(self) -> Flags:
+        marks = np.zeros(self.n_features, bool)
+        for levels in self.categories:
+            marks[levels] = True
+        return marks
+
+    @property
+    def feature_names(self) -> list[str] | None:
+        return feature_names(self.columns)
+
+    def with_columns(self, columns: Columns) -> "Layout":
+        return replace(self, n_features=sum(column.width for column in columns), columns=columns)
+
+    def joined(self, other: "Layout") -> "Layout":
+        """With any further levels that `other` has in the same columns."""
+        if other is self or not (self.categories and self.columns and other.columns):
+            return self
+        theirs = {column.name: column for column in other.columns}
+        columns = tuple(it.joined(theirs.get(it.name, it)) for it in self.columns)
+        return self if columns == self.columns else self.with_columns(columns)
 
 
-def check_has_columns(label: str, present: Sequence[str], wanted: Columns) -> None:
+def spans(columns: Columns) -> list[slice]:
+    """The features of each column."""
+    start = 0
+    return [slice(start, start := start + column.width) for column in columns]
+
+
+def positions(wanted: Columns, present: Columns, label: str) -> Indices:
+    """Where each feature of the `wanted` columns is among the `present`, or −1 for a new level."""
+    found = {it.name: (it, span) for it, span in zip(present, spans(present), strict=True)}
+    check_has_columns(label, list(found), [column.name for column in wanted])
+    places: list[int] = []
+    for column in wanted:
+        own, span = found[column.name]
+        if own == column:
+            places += range(span.start, span.stop)
+        else:
+            own.joined(column)  # raises unless both are categorical
+            codes = map(own.code_of, column.levels or ())
+            places += [-1 if code < 0 else span.start + code for code in codes]
+    return np.array(places, np.int64)
+
+
+def sorted_levels(levels: Sequence[Level]) -> tuple[Level, ...]:
+    try:
+        return tuple(sorted(levels))
+    except TypeError:  # numbers beside text
+        return tuple(sorted(levels, key=lambda level: (isinstance(level, str), level)))
+
+
+def feature_names(columns: Columns | None) -> list[str] | None:
+    return None if columns is None else [name for it in columns for name in it.feature_names]
+
+
+def check_has_columns(label: str, present: Sequence[object], wanted: Sequence[str]) -> None:
     names = set(present)
-    if missing := [j for j, column in enumerate(wanted) if column.name not in names]:
-        raise ValueError(f"{label} lacks {list_columns(missing, [c.name for c in wanted])}.")
+    if missing := [j for j, name in enumerate(wanted) if name not in names]:
+        raise ValueError(f"{label} lacks {list_columns(missing, wanted)}.")
 
 
 def list_columns(columns: Sequence[int], names: Sequence[str] | None) -> str:
     """Columns in words: by name if they have names, else by position."""
-    words = [str(j) if names is None else repr(names[j]) for j in columns[:_MOST_LISTED]]
-    if len(columns) > _MOST_LISTED:
-        words.append(f"{len(columns) - _MOST_LISTED} more")
+    return listing("column", [j if names is None else names[j] for j in columns])
+
+
+def listing(noun: str, items: Sequence[object]) -> str:
+    words = list(map(repr, items[:_MOST_LISTED]))
+    if len(items) > _MOST_LISTED:
+        words.append(f"{len(items) - _MOST_LISTED:,} more")
     if len(words) == 1:
-        return f"column {words[0]}"
-    return f"columns {', '.join(words[:-1])} and {words[-1]}"
+        return f"{noun} {words[0]}"
+    return f"{noun}s {', '.join(words[:-1])} and {words[-1]}"

@@ -5,22 +5,21 @@ import sys
 import time
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
-from typing import Any
 
-_DELAY_SECONDS = 2.0
+from .._tuning import TUNING
 
 
 @contextmanager
 def progress(n_rows: int) -> Iterator[Callable[[int], None]]:
     """Gives a function to call with the number of rows done so far."""
     start = time.monotonic()
-    bar: Any = None
+    bar = None
 
     def report(done: int) -> None:
         nonlocal bar
         if bar is not None:
             bar.update(done - bar.n)
-        elif time.monotonic() - start >= _DELAY_SECONDS and _is_wanted():
+        elif time.monotonic() - start >= TUNING.progress_delay_seconds and _is_wanted():
             from tqdm import tqdm
 
             bar = tqdm(total=n_rows, initial=done, unit=" rows", unit_scale=True, leave=False)

@@ -1,24 +1,26 @@
 """The one way to read rows for arithmetic: shifted near zero and weighted, a block at a time."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, replace
-from typing import TypeVar
+from typing import NamedTuple, TypeVar
 
 import numpy as np
 
 from .._backends import Array, Backend, Block, Floats, Precision, Shifted
-from .blocks import fold_blocks
 from .dataset import Dataset
-from .table import Rows
+from .tables.sparse import SparseTable
+from .tables.table import Rows
+from .walk import reduce_blocks
 
 Result = TypeVar("Result")
 
 _MOST_TARGET_VALUES = 2**22
 
 
-@dataclass(frozen=True, eq=False)
-class Shift:
-    """Each row becomes `√weight · root_scale · [1, (x − x_centre) · x_scale, the same of y]`."""
+class Shift(NamedTuple):
+    """Each row becomes `√weight · root_scale · [1, (x − x_centre) · x_scale, the same of y]`.
+
+    For the backends' operations to keep a category as codes, its levels need centre 0 and scale 1.
+    """
 
     x_centre: Floats
     y_centre: Floats
@@ -30,19 +32,20 @@ class Shift:
 
 class RowReader:
     def __init__(self, data: Dataset, shift: Shift, backend: Backend) -> None:
-        self.data, self.shift = data, shift
+        self.data, self.shift, X = data, shift, data.X
         self.backend = backend.for_size(sum(table.n_values for table in data.tables))
-
-    def but(self, **changes: object) -> "RowReader":
-        """With these changes to the shift."""
-        return RowReader(self.data, replace(self.shift, **changes), self.backend)  # type: ignore[arg-type]
+        self._forms_x = isinstance(X, SparseTable) and not (
+            X.is_very_sparse and shift.x_scale is None and not shift.x_centre.any()
+        )
 
     def block(self, rows: Rows, x_parts: list[Array] | None = None) -> Block:
-        data, shift, backend = self.data, self.shift, self.backend
+        (X, Y, *weights), shift, backend = self.data.tables, self.shift, self.backend
+        x_parts = x_parts or ([X.block(rows, backend)] if self._forms_x else X.parts(rows, backend))
+        y_parts = [Y.block(rows, backend)] if isinstance(Y, SparseTable) else Y.parts(rows, backend)
         return Block(
-            [Shifted(x_parts or data.X.parts(rows, backend), shift.x_centre, shift.x_scale)],
-            [Shifted(data.Y.parts(rows, backend), shift.y_centre, shift.y_scale)],
-            None if data.weights is None else data.weights.block(rows, backend),
+            [Shifted(x_parts, shift.x_centre, shift.x_scale, X.has_gaps)],
+            [Shifted(y_parts, shift.y_centre, shift.y_scale, X.has_gaps)],
+            weights[0].block(rows, backend) if weights else None,
             shift.precision,
             shift.root_scale,
         )
@@ -53,29 +56,27 @@ class RowReader:
         merge: Callable[[Result, Result], Result],
         *,
         new_columns: int = 0,
-        least_rows: int = 1,
+        result_values: int = 0,
     ) -> Result:
         """Call `work` on each block's rows, and merge the results.
 
-        The work calls the backend's operations, and makes `new_columns` numbers for each row.
+        The work calls the backend's operations, and makes `new_columns` numbers for each row. Its
+        result has `result_values` numbers, and blocks are long enough to make adding those cheap.
         """
-        data, backend = self.data, self.backend
+        X, Y, backend = self.data.X, self.data.Y, self.backend
         size = np.dtype(self.shift.precision).itemsize
-        row_bytes = max(data.X.row_bytes, size * data.X.n_columns) + size * (data.Y.n_columns + 1)
+        width = X.n_columns if self._forms_x else X.n_stored
+        row_bytes = int(max(X.row_bytes, size * width)) + size * (Y.n_columns + 1) + 8 * new_columns
         in_place = (
             not new_columns
             and self.shift.x_scale is None
-            and backend.works_in_place(data.n_columns)
-            and all(table.is_read_in_place(backend) for table in data.tables)
+            and backend.works_in_place(int(width) + Y.n_columns)
+            and all(table.is_read_in_place(backend) for table in self.data.tables)
         )
+        least_rows = min(32 * result_values, max(2**25, 8 * result_values)) // row_bytes
         # However many the targets are, their block need not outgrow their coefficients.
-        most_rows = max(_MOST_TARGET_VALUES // data.Y.n_columns, data.X.n_columns)
-        return fold_blocks(
-            work,
-            merge,
-            data.n_rows,
-            row_bytes + 8 * new_columns,
-            backend,
-            least_rows=min(least_rows, most_rows),
-            in_place=in_place,
+        least_rows = min(least_rows, max(_MOST_TARGET_VALUES // Y.n_columns, X.n_columns))
+        least_rows = max(least_rows, X.least_rows)
+        return reduce_blocks(
+            work, merge, X.n_rows, row_bytes, backend, least_rows=least_rows, in_place=in_place
         )

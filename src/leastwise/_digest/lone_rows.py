@@ -10,7 +10,7 @@ from itertools import pairwise
 import numpy as np
 
 from .._backends import Backend, Floats, Indices, get_backend
-from .._data import Dataset, add_present, as_dataset
+from .._data import Dataset, Layout, add_present, as_table
 from .accumulate import Accumulator
 from .record import Digest
 
@@ -24,6 +24,7 @@ class LoneRows:
     Y: Floats
     weights: Floats
     others: Digest | None
+    layout: Layout
 
     @classmethod
     def set_apart(cls, data: Dataset, rows: Indices, backend: Backend) -> "LoneRows":
@@ -36,12 +37,18 @@ class LoneRows:
             table.host_rows(rows) if len(rows) else np.empty((0, table.n_columns))
             for table in data.tables
         )
-        return cls(X, Y, weights[0][:, 0] if weights else np.ones(len(X)), others.total(backend))
+        return cls(
+            X,
+            Y,
+            weights[0][:, 0] if weights else np.ones(len(X)),
+            others.total(backend),
+            data.layout,
+        )
 
     def __add__(self, other: "LoneRows") -> "LoneRows":
         X, Y = np.concat([self.X, other.X]), np.concat([self.Y, other.Y])
         weights = np.concat([self.weights, other.weights])
-        return LoneRows(X, Y, weights, add_present(self.others, other.others))
+        return LoneRows(X, Y, weights, add_present(self.others, other.others), self.layout)
 
     def __len__(self) -> int:
         return len(self.X)
@@ -50,7 +57,8 @@ class LoneRows:
         """The digest of all the rows but this lone one."""
         total, host = self.others, get_backend("numpy")
         if (kept := np.arange(len(self)) != number).any():
-            data = as_dataset(self.X[kept], self.Y[kept], self.weights[kept])
+            X, Y, weights = (as_table(it[kept], "X") for it in (self.X, self.Y, self.weights))
+            data = Dataset(X, Y, weights, self.layout)
             rows = Accumulator(data.layout).plus_rows(data, host).total(host)
             total = add_present(total, rows)
         assert total is not None

@@ -9,10 +9,20 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .._backends import Array, Backend, Block, Floats, Moments, Shifted
+from .._backends import (
+    Array,
+    Backend,
+    Block,
+    Floats,
+    Indices,
+    Moments,
+    Precision,
+    Shifted,
+    solving_place,
+    width_of,
+)
 from .._data import RowReader, add_up
-from .factor import Factor, unit_equations
-from .moments import MOST_INFLATION
+from .factor import MOST_INFLATION, Factor, UnitEquations
 
 # Directions up to this much weaker than the weak ones still give a first fit a few digits.
 _ROUGHLY_KNOWN = 1e-4
@@ -33,9 +43,19 @@ class Products(NamedTuple):
     n_rows: Array
 
 
-def refined_factor(moments: Moments, reader: RowReader, weak_below: float) -> Factor:
-    """Factor `moments`, reading the directions with an eigenvalue under `weak_below` again."""
-    backend, unit, precision = reader.backend, unit_equations(moments), reader.shift.precision
+def refined_factor(
+    moments: Moments,
+    precision: Precision,
+    reader: RowReader,
+    kept: Indices | None,
+    weak_below: float,
+) -> Factor:
+    """Factor `moments`, reading the directions with an eigenvalue under `weak_below` again.
+
+    They are of the `kept` features, and were taken in `precision`. The reader's is float64.
+    """
+    backend = solving_place(reader.backend, len(moments.products) - 1)
+    unit = UnitEquations.of(moments)
     to_unit = unit.inverse_norms[:, None]
     values, vectors = _eigh(unit.gram, backend)
     q = int(np.count_nonzero(values < weak_below))
@@ -43,8 +63,7 @@ def refined_factor(moments: Moments, reader: RowReader, weak_below: float) -> Fa
     gains = np.where(values > _ROUGHLY_KNOWN * weak_below, 1 / values, 0.0)[:, None]
     first_fit = vectors @ (gains * (vectors.T @ unit.cross))
 
-    reader = reader.but(precision=np.float64)
-    sums = _read_products(reader, weak * to_unit, first_fit * to_unit)
+    sums = _read_products(reader, kept, weak * to_unit, first_fit * to_unit)
     # Block Cholesky in the basis [strong, weak]. The strong block is diagonal already.
     coupling = strong.T @ (sums.A * to_unit) / roots
     schur = sums.B - coupling[:, :q].T @ coupling
@@ -61,23 +80,29 @@ def refined_factor(moments: Moments, reader: RowReader, weak_below: float) -> Fa
 
 def products_with(block: Block, D: Array, q: int, backend: Backend) -> Products:
     """Of a block's features and D, whose first `q` columns are B."""
-    xp, size = backend.xp, 1 + sum(len(columns.centre) for columns in block.features)
+    xp, size = backend.xp, 1 + width_of(block.features)
     # Features are multiplied by each other and targets are not, so the fewer go first.
     if D.shape[1] - q < size:
         found = backend.moments(block._replace(features=[Shifted.as_is(D)], targets=block.features))
-        gram, with_a = found.gram, xp.concat([found.gram[:, :1], found.cross], axis=1)
+        gram = found.gram
+        with_a = xp.concat([found.gram[:, :1], found.cross], axis=1)
         squares = xp.linalg.diagonal(gram)[1:]
         return Products(with_a[1:, :].mT, gram[1 : 1 + q, 1:], squares, with_a[0, :], found.n_rows)
     features = [*block.features, Shifted.as_is(D[:, :q])] if q else block.features
     found = backend.moments(block._replace(features=features, targets=[Shifted.as_is(D[:, q:])]))
-    A, B = found.products[:size, size:], found.products[:, size:][size:, :] if q else D[:0, :]
+    A = found.products[:size, size:]
+    B = found.products[:, size:][size:, :] if q else D[:0, :]
     squares = xp.concat([xp.linalg.diagonal(found.gram)[size - 1 :][1:], found.squares])
     return Products(A, B, squares, found.products[0, :size], found.n_rows)
 
 
-def _read_products(reader: RowReader, weak: Floats, first_fit: Floats) -> Products:
+def _read_products(
+    reader: RowReader, kept: Indices | None, weak: Floats, first_fit: Floats
+) -> Products:
     backend, xp, q = reader.backend, reader.backend.xp, weak.shape[1]
-    directions = np.concat([weak, -first_fit], axis=1)
+    used = slice(None) if kept is None else np.concat([[0], 1 + kept])
+    directions = np.zeros((1 + reader.data.X.n_columns, q + first_fit.shape[1]))
+    directions[used] = np.concat([weak, -first_fit], axis=1)
 
     def products(rows: slice) -> Products:
         block = reader.block(rows)
@@ -87,8 +112,11 @@ def _read_products(reader: RowReader, weak: Floats, first_fit: Floats) -> Produc
             D = xp.where(block.weights > 0, D, 0.0)
         return products_with(block, D, q, backend)
 
-    total = reader.reduce(products, add_up, new_columns=directions.shape[1])
-    return Products._make([*map(backend.to_numpy, total[:-1]), total.n_rows])
+    total = reader.reduce(
+        products, add_up, new_columns=directions.shape[1], result_values=directions.size
+    )
+    A, B, squares = map(backend.to_numpy, total[:3])
+    return total._replace(A=A[used], B=B, squares=squares)
 
 
 def _semidefinite_factor(

@@ -6,9 +6,8 @@ a rank would depend on it.
 """
 
 import numpy as np
-from numpy.typing import NDArray
 
-from .._backends import Array, Floats, Indices
+from .._backends import Array, Flags, Floats, Indices
 from .._data import Dataset
 from .record import Digest
 
@@ -25,10 +24,11 @@ def relative_rounding(eps: Floats, size: Floats, scale: Floats) -> Floats:
     Float64 values have often been through several operations, each of which rounded them.
     """
     each_value = np.where(eps > 0, np.maximum(2 * eps, 32 * _EPS), 0.0)
-    return np.asarray(each_value * (size / scale) + OWN_ROUNDING)
+    with np.errstate(all="ignore"):
+        return np.asarray(each_value * (size / scale) + OWN_ROUNDING)
 
 
-def assumed_eps(data: Dataset, is_whole: NDArray[np.bool]) -> Floats:
+def assumed_eps(data: Dataset, is_whole: Flags) -> Floats:
     return np.where(is_whole, 0.0, np.concat([data.X.eps, data.Y.eps]))
 
 
@@ -42,7 +42,7 @@ def confirmed_eps(data: Dataset, assumed: Floats) -> Floats:
         has_room = home.xp.abs(values) <= home.asarray(2 / declared[columns])
         return has_room & (home.xp.round(values) == values)
 
-    return np.where(data.holds_everywhere(asked, is_exact, home), 0.0, declared)
+    return np.where(data.holds_everywhere(asked, is_exact), 0.0, declared)
 
 
 def depends_on_eps(digest: Digest, declared: Floats, inflation: float) -> bool:

@@ -8,9 +8,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .._backends import Array, Floats, Shifted
-from .._data import Grouping, GroupSums, Part, as_groupings
-from .._digest import check_memory, column_norms
+from .._backends import Array, Floats, Shifted, check_memory
+from .._data import Grouping, GroupSums, LabelledSums, Part, as_groupings
+from .._digest import column_norms
 from .covariances import Covariance, Variance, blind_parameters, root_of, tied_products, unit_rows
 from .residuals import Residuals, Totals, read_residuals
 
@@ -22,7 +22,8 @@ class Clustered(Covariance[tuple[Array, ...]]):
 
     def read(self, part: Part) -> tuple[Totals, tuple[Array, ...]]:
         data, backend, groupings = part.data, part.backend, self._groupings(part)
-        n_groups, width = sum(len(it.labels) for it in groupings), 1 + data.X.n_columns
+        n_groups = sum(len(it.labels) for it in groupings)
+        width = 1 + data.X.n_columns
         what = (
             f"sums of {width:,} columns in {n_groups:,} clusters for {data.Y.n_columns:,} target(s)"
         )
@@ -33,16 +34,17 @@ class Clustered(Covariance[tuple[Array, ...]]):
             return tied_products(block), *(_scores(block, grouping) for grouping in groupings)
 
         totals, (tied, *scores) = read_residuals(
-            self.estimate, data, backend, sums, least_rows=n_groups
+            self.estimate, data, backend, sums, result_values=n_groups * width * data.Y.n_columns
         )
         pairs = zip(groupings, scores, strict=True)
         return totals, (
             tied,
-            *(GroupSums.of(it.labels, backend.to_numpy(own)) for it, own in pairs),
+            *(GroupSums((LabelledSums(it.labels, backend.to_numpy(own)),)) for it, own in pairs),
         )
 
     def finish(self, sums: tuple[Array, ...], least: Floats) -> list[Variance]:
-        tied, meats = sums[0], [self._meat(scores) for scores in sums[1:]]
+        tied = sums[0]
+        meats = [self._meat(scores) for scores in sums[1:]]
         n_groups = tuple(meat.n_groups for meat in meats[:2])
         if min(n_groups) < 2:
             raise ValueError(
@@ -117,11 +119,11 @@ class _Meat(NamedTuple):
 
 def _scores(block: Residuals, grouping: Grouping) -> Array:
     """For each cluster: its share of the weight, and each target's `Σ share·residual·[1, x]`."""
-    backend, codes, count = block.backend, grouping.codes[block.rows], len(grouping.labels)
-    weights = backend.group_sums([Shifted.as_is(block.shares)], None, codes, count)[:, 1:]
+    backend, codes = block.backend, grouping.of(block.rows)
+    weights = backend.group_sums([Shifted.as_is(block.shares)], None, codes)[:, 1:]
     factors = block.shares * block.errors
     scores = [
-        backend.group_sums(block.block.features, factors[:, j : j + 1], codes, count)
+        backend.group_sums(block.block.features, factors[:, j : j + 1], codes)
         for j in range(factors.shape[1])
     ]
     return backend.xp.concat([weights, *scores], axis=1)

@@ -10,13 +10,13 @@ from typing import Generic, NamedTuple, TypeVar
 import numpy as np
 from numpy.typing import NDArray
 
-from .._backends import Array, Floats
-from .._data import Part, Reduction, Source, add_up
-from .._digest import check_memory, column_norms
+from .._backends import Array, Floats, check_memory
+from .._data import Part, Source, add_up
+from .._digest import column_norms
 from .estimate import Estimate
 from .residuals import Residuals, Totals, check_rows, least_variance, read_residuals
 
-Sums = TypeVar("Sums", bound=tuple[object, ...])
+Sums = TypeVar("Sums", bound=tuple[Array, ...])
 
 
 class Freedom(NamedTuple):
@@ -74,16 +74,13 @@ class Covariance(ABC, Generic[Sums]):
         check_memory(needed, what, "Fit fewer targets or features at a time")
         if source is None:
             return self.without_rows()
-        reduction: Reduction[tuple[Totals, Sums], tuple[Totals, Sums]] = Reduction(
-            self._step, _merge
-        )
-        totals, sums = source.reduce(reduction).value
+        totals, sums = source.sum(self._read_within, _merge).value
         check_rows(self.estimate, totals)
         with np.errstate(all="ignore"):
             return self.finish(sums, least_variance(self.estimate, totals))
 
-    def _step(self, earlier: tuple[Totals, Sums] | None, part: Part) -> tuple[Totals, Sums]:
-        return self.read(part) if earlier is None else _merge(earlier, self.read(part))
+    def _read_within(self, part: Part) -> tuple[Totals, Sums]:
+        return self.read(part._replace(data=part.data.within(self.estimate.digest.layout)))
 
 
 def _merge(first: tuple[Totals, Sums], second: tuple[Totals, Sums]) -> tuple[Totals, Sums]:
@@ -123,7 +120,8 @@ def tied_products(block: Residuals) -> Array:
 
     These show a variance of 0, as where an outcome never occurs. A row of leverage 1 shows none.
     """
-    xp, is_inexact = block.backend.xp, block.backend.asarray(~block.estimate.is_exact)
+    xp = block.backend.xp
+    is_inexact = block.backend.asarray(~block.estimate.is_exact)
     is_tied = (xp.abs(block.errors) < 1e-9) & (block.shares > 0) & is_inexact
     if not xp.any(is_tied):
         return 0.0

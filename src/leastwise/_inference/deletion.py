@@ -7,6 +7,7 @@ from numpy.typing import NDArray
 
 from .._backends import Floats, get_backend
 from .._digest import LoneRows
+from .._solvers import root_mean_squared_errors
 from .coordinates import Coordinates
 from .estimate import Estimate
 
@@ -31,14 +32,17 @@ def delete_each(estimate: Estimate, lone: LoneRows) -> Deletions:
     )
     with np.errstate(all="ignore"):
         for number in np.flatnonzero(~_have_leverage_one(estimate, lone)).tolist():
-            rest = Coordinates(lone.without(number), whole.fit_intercept, estimate.backend)
-            coef, share = rest.best_coef(), lone.weights[number] / rest.digest.weight
-            offset, y_centre = lone.X[number] - rest.centre, rest.digest.y_mean * rest.fit_intercept
+            rest = Coordinates(
+                lone.without(number), estimate.encoding, whole.fit_intercept, estimate.backend
+            )
+            coef = rest.best_coef()
+            share = lone.weights[number] / rest.digest.weight
+            offset, y = lone.X[number] - rest.centre, lone.Y[number] - rest.shift.y_centre
             u = rest.to_u[0] + offset @ rest.to_u[1:]
             room = 1 / (1 + share * (u @ u))  # by the Sherman-Morrison formula
-            rmse = rest.digest.errors(coef, rest.problem.intercept(coef))
+            rmse = root_mean_squared_errors(rest.digest, coef, rest.problem.intercept(coef))
             found.room[number] = room
-            found.errors[number] = (lone.Y[number] - y_centre - offset @ coef) / estimate.unit
+            found.errors[number] = (y - rest.y_gap - (offset - rest.x_gap) @ coef) / estimate.unit
             move = rest.to_parameters() @ (share * room * u[:, None])
             found.pulls[number] = whole.from_parameters(move)[:, 0]
             found.rss[number] = (
@@ -52,7 +56,7 @@ def _have_leverage_one(estimate: Estimate, lone: LoneRows) -> NDArray[np.bool]:
     fit_intercept = estimate.coordinates.fit_intercept
     if lone.others is None:
         return np.zeros(len(lone), bool)
-    others = Coordinates(lone.others, fit_intercept, estimate.backend)
+    others = Coordinates(lone.others, estimate.encoding, fit_intercept, estimate.backend)
     parts = others.null_part(lone.X - others.centre, get_backend("numpy"))
     if not parts.any():
         return np.zeros(len(lone), bool)

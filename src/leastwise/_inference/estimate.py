@@ -3,8 +3,9 @@
 import numpy as np
 
 from .._backends import Backend, Floats
+from .._data import Encoding
 from .._digest import Digest, column_norms
-from .._solvers import factorise, standardise
+from .._solvers import Problem, factorise, root_mean_squared_errors
 from .coordinates import Coordinates
 
 _EPS = float(np.finfo(np.float64).eps)
@@ -20,10 +21,17 @@ class Estimate:
     """Coefficients, with the digest that they were fitted to. Everything here lies on the host."""
 
     def __init__(
-        self, digest: Digest, coef: Floats, intercept: Floats, fit_intercept: bool, backend: Backend
+        self,
+        digest: Digest,
+        encoding: Encoding,
+        coef: Floats,
+        intercept: Floats,
+        fit_intercept: bool,
+        backend: Backend,
     ) -> None:
         self.digest, self.coef, self.intercept, self.backend = digest, coef, intercept, backend
-        self.coordinates = Coordinates(digest, fit_intercept, backend)
+        self.coordinates = Coordinates(digest, encoding, fit_intercept, backend)
+        self.encoding = encoding
         self.df_resid = digest.n_rows - self.coordinates.rank
         if self.df_resid < 1:
             raise ValueError(
@@ -31,11 +39,11 @@ class Estimate:
                 "parameters, so no degrees of freedom are left to estimate the errors."
             )
         with np.errstate(all="ignore"):
-            self.rmse = digest.errors(coef, intercept)
+            self.rmse = root_mean_squared_errors(digest, coef, intercept)
             self.rounding = self._rounding_of_residuals()
             self.is_exact = self.rmse <= self.rounding
             """For each target, whether its residuals are only rounding."""
-            self.unit = np.where(self.is_exact, self.coordinates.problem.y_scale, self.rmse)
+            self.unit = np.where(self.is_exact, self.coordinates.problem.units.y_scale, self.rmse)
             """Residuals are divided by this before they are squared, so that nothing overflows."""
             self._check_is_best()
 
@@ -55,12 +63,14 @@ class Estimate:
 
     def _spans_constant(self) -> bool:
         with self.backend.activate(len(self.coef)):
-            centred, _ = factorise(standardise(self.digest, True), self.backend)
+            centred, _ = factorise(
+                Problem.of(self.digest, True).only(self.encoding.is_shown), self.backend
+            )
         return centred.rank < self.coordinates.rank
 
     def _rounding_of_residuals(self) -> Floats:
         """A residual is a sum of terms, each rounded in proportion to its size."""
-        digest, coef, y_sd = self.digest, np.abs(self.coef), self.digest.y_sd()
+        digest, coef, y_sd = self.digest, np.abs(self.coef), self.digest.y_sd
         y_eps = np.maximum(digest.y_eps, _EPS)
         terms = np.hypot(digest.x_sd, digest.x_mean)[:, None] * coef
         given = column_norms(terms * np.maximum(digest.eps[:, None], y_eps))
@@ -70,6 +80,7 @@ class Estimate:
     def _check_is_best(self) -> None:
         problem, basis = self.coordinates.problem, self.coordinates.basis
         bias = problem.intercept(self.coef) - self.intercept
-        excess = column_norms(np.vstack([bias, basis.T @ (problem.rows @ self.coef - problem.C)]))
-        if not np.all(excess < 1e-4 * problem.y_scale + self.rounding):
+        W = (self.coef * problem.units.scale[:, None])[problem.units.usable]
+        excess = column_norms(np.vstack([bias, basis.T @ (problem.R @ W - problem.C)]))
+        if not np.all(excess < 1e-4 * problem.units.y_scale + self.rounding):
             raise other_rows("the coefficients are not their least-squares fit")

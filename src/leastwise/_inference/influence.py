@@ -32,11 +32,10 @@ class Influence:
 
 
 def measure_influence(estimate: Estimate, data: Dataset, backend: Backend) -> Influence:
+    data = data.within(estimate.digest.layout)
     df, k, rank = estimate.df_resid, data.Y.n_columns, estimate.coordinates.rank
-    results, least_room = (
-        np.empty((data.n_rows, 1 + 2 * k), order="F"),
-        LEAST_ROOM[data.X.precision],
-    )
+    results = np.empty((data.n_rows, 1 + 2 * k), order="F")
+    least_room = LEAST_ROOM[data.X.precision]
     unless_exact = np.where(estimate.is_exact, np.nan, 1.0)
 
     def record(rows: Rows, leverage: Floats, room: Floats, errors: Floats, rss: Floats) -> None:

@@ -12,7 +12,7 @@ from .._data import Dataset, RowReader, add_up
 from .._digest import products_with
 from .estimate import Estimate, other_rows
 
-Sums = TypeVar("Sums", bound=tuple[object, ...])
+Sums = TypeVar("Sums", bound=tuple[Array, ...])
 
 
 @dataclass(frozen=True, eq=False)
@@ -65,17 +65,14 @@ def read_residuals(
     work: Callable[[Residuals], Sums],
     *,
     new_columns: int = 0,
-    least_rows: int = 1,
+    result_values: int = 0,
 ) -> tuple[Totals, Sums]:
     """Call `work` on each block, and add up its results. The rest is as for `RowReader.reduce`."""
     digest, coordinates, xp = estimate.digest, estimate.coordinates, backend.xp
-    reader = RowReader(data, digest.centring(coordinates.fit_intercept), backend)
-    backend, shift = reader.backend, reader.shift
-    # The means are rounded, so the fit does not pass through them exactly.
-    bias = (digest.y_centre - shift.y_centre + digest.y_offset) - (
-        digest.x_centre - shift.x_centre + digest.x_offset
-    ) @ estimate.coef
-    matrix = -np.vstack([bias * coordinates.fit_intercept, estimate.coef]) / estimate.unit
+    reader = RowReader(data, coordinates.shift, backend)
+    backend = reader.backend
+    bias = coordinates.y_gap - coordinates.x_gap @ estimate.coef
+    matrix = -np.vstack([bias, estimate.coef]) / estimate.unit
     unit = backend.asarray(estimate.unit)
 
     def sums(rows: slice) -> tuple[Totals, Sums]:
@@ -86,7 +83,7 @@ def read_residuals(
             shares = xp.full_like(errors[:, :1], 1 / digest.weight)
         else:
             shares = xp.astype(block.weights, xp.float64, copy=False) / digest.weight
-            errors = xp.where(shares > 0, errors, 0 * xp.minimum(xp.abs(errors), 1.0))
+            errors = xp.where(shares > 0, errors, 0.0)
         found = products_with(block._replace(weights=shares), errors, 0, backend)
         totals = Totals(found.n_rows, found.means, found.A, found.squares)
         return totals, work(Residuals(estimate, backend, rows, block, shares, errors))
@@ -95,7 +92,9 @@ def read_residuals(
         return add_up(first[0], second[0]), add_up(first[1], second[1])
 
     new_columns += 4 * data.Y.n_columns
-    totals, result = reader.reduce(sums, merge, new_columns=new_columns, least_rows=least_rows)
+    totals, result = reader.reduce(
+        sums, merge, new_columns=new_columns, result_values=result_values
+    )
     totals = Totals(float(totals.n_rows), *map(backend.to_numpy, totals[1:]))
     if not np.isfinite(np.concat(totals[1:], axis=None)).all():
         data.check_values()
@@ -108,7 +107,9 @@ def check_rows(estimate: Estimate, totals: Totals) -> None:
     slack = max(100 * coordinates.rounding, 1e-5)  # the digest may have been summed in float32
     offsets = digest.x_mean - coordinates.centre
     x_size = np.hypot(digest.x_sd + 1e-6 * np.abs(digest.x_mean), offsets)
-    noise = (slack * coordinates.problem.y_scale + 100 * estimate.rounding) / estimate.unit + 1e-3
+    noise = (
+        slack * coordinates.problem.units.y_scale + 100 * estimate.rounding
+    ) / estimate.unit + 1e-3
     bias = (digest.intercept(estimate.coef) - estimate.intercept) / estimate.unit
     spread = np.sqrt(totals.squares) - estimate.rmse / estimate.unit
     if n_rows != digest.n_rows:
@@ -136,5 +137,8 @@ def least_variance(estimate: Estimate, totals: Totals) -> Floats:
 def _can_whiten_last(estimate: Estimate) -> bool:
     """That spares a product for each row, and magnifies rounding by the variance inflation."""
     coordinates, digest = estimate.coordinates, estimate.digest
-    largest = max(np.abs(coordinates.to_u).max(initial=0), np.abs(digest.x_mean).max())
-    return bool(coordinates.inflation.max() < 1e4 and max(largest, digest.x_sd.max()) < 1e50)
+    largest = max(np.abs(coordinates.to_u).max(initial=0), np.abs(digest.x_mean).max(initial=0))
+    return bool(
+        coordinates.inflation[coordinates.is_shown].max(initial=0) < 1e4
+        and max(largest, digest.x_sd.max(initial=0)) < 1e50
+    )

@@ -60,7 +60,7 @@ class Robust(Covariance[_Sums]):
             backend,
             sums,
             new_columns=n_made,
-            least_rows=min(4 * data.X.n_columns, 4096),
+            result_values=data.Y.n_columns * data.X.n_columns**2,
         )
         # A later batch may have a lone row, and by then these rows will have gone.
         if self._power and (lone or not part.is_whole):
@@ -74,7 +74,8 @@ class Robust(Covariance[_Sums]):
         if isinstance(sums.lone, LoneRows) and len(sums.lone):
             room, errors, pulls, _ = delete_each(estimate, sums.lone)
             moves = (errors * room ** (1 - self._power / 2)).T[:, :, None] * pulls
-        shown, factor = n_rows * sums.meat + sums.tied, n_rows / df if self.name == "HC1" else 1
+        shown = n_rows * sums.meat + sums.tied
+        factor = n_rows / df if self.name == "HC1" else 1
         return [
             Variance(
                 np.concat([own, root_of(factor * meat)]),

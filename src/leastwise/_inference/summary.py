@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from scipy.special import fdtrc, stdtr, stdtrit
 
 from .._backends import Floats, get_backend
-from .._data import Source, feature_names
+from .._data import Source
 from .._digest import column_norms
 from .clusters import Clustered
 from .covariances import Classical, Covariance, Freedom, Variance, unit_rows
@@ -53,6 +53,10 @@ class Summary:
     repaired : bool
         Whether a two-way covariance had negative eigenvalues, which were raised to 0.
     n_rows, df_model, df_resid : int
+    n_dropped : int
+        Rows that were left out for a missing value.
+    references : list of str
+        The level of each category that the others are compared with, such as "town=Bath".
     df_tests : int
         Of t, and of F's denominator: `df_resid` or, if clustered, the fewest groups minus 1.
     r2, adj_r2, f, f_p : float
@@ -80,6 +84,8 @@ class Summary:
     n_groups: tuple[int, ...]
     repaired: bool
     n_rows: int
+    n_dropped: int
+    references: list[str]
     df_model: int
     df_resid: int
     df_tests: int
@@ -147,7 +153,7 @@ class _Shared(NamedTuple):
     @classmethod
     def of(cls, estimate: Estimate) -> "_Shared":
         coordinates, layout = estimate.coordinates, estimate.digest.layout
-        names = feature_names(layout.columns) or [f"x{j}" for j in range(layout.n_features)]
+        names = estimate.encoding.names or [f"x{j}" for j in range(layout.n_features)]
         rows = coordinates.to_parameters()
         return cls(
             ["intercept"] * coordinates.fit_intercept + names,
@@ -163,9 +169,11 @@ def _of_target(
 ) -> Summary:
     digest, coordinates, df = estimate.digest, estimate.coordinates, variance.df
     rmse, unit, n_rows = estimate.rmse[target], estimate.unit[target], digest.n_rows
-    coef, vif = estimate.coef[:, target].copy(), coordinates.inflation.copy()
+    coef = estimate.coef[coordinates.is_shown, target]
+    vif = coordinates.inflation[coordinates.is_shown]
     if has_intercept := coordinates.fit_intercept:
-        coef, vif = np.concat([[estimate.intercept[target]], coef]), np.concat([[np.nan], vif])
+        coef = np.concat([[estimate.intercept[target]], coef])
+        vif = np.concat([[np.nan], vif])
 
     root = variance.root @ shared.rows.T
     scaled = root.T @ root
@@ -180,7 +188,8 @@ def _of_target(
     stderr = sizes * np.sqrt(scaled.diagonal())
     t, half_width = coef / stderr, quantile(df, level) * stderr
 
-    slopes, centred = shared.slopes[:, target], shared.tested.shape[1] < coordinates.rank
+    slopes = shared.slopes[:, target]
+    centred = shared.tested.shape[1] < coordinates.rank
     explained = slopes @ slopes
     r2 = explained / (explained + (rmse / unit) ** 2)
     can_test = set(reasons[int(has_intercept) :]) <= {"", "not identified"}
@@ -202,6 +211,8 @@ def _of_target(
         n_groups=variance.n_groups,
         repaired=variance.repaired,
         n_rows=n_rows,
+        n_dropped=digest.n_dropped,
+        references=estimate.encoding.reference_names,
         df_model=len(slopes),
         df_resid=estimate.df_resid,
         df_tests=df,

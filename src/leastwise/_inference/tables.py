@@ -79,6 +79,10 @@ def _notes(s: "Summary") -> list[str]:
         f"Residual standard deviation {s.residual_sd:.6g}, on {s.df_resid:,} degrees of freedom.",
         f"Log-likelihood {s.log_likelihood:.2f}, AIC {s.aic:.2f}, BIC {s.bic:.2f}.",
     ]
+    if s.n_dropped:
+        notes.append(f"{s.n_dropped:,} row(s) with a missing value were left out.")
+    if s.references:
+        notes.append(f"Reference levels: {', '.join(map(_printable, s.references))}.")
     notes += [note for reason, note in _FOOTNOTES.items() if reason in s.no_stderr]
     if s.repaired:
         notes.append("The two-way covariance had negative eigenvalues, which were raised to 0.")

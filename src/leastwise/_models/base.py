@@ -1,104 +1,243 @@
-"""What all estimators share: their fitted attributes, predicting and scoring."""
+"""What all estimators share: their common parameters, fitting a source, predicting and scoring."""
 
-from abc import ABC
-from collections.abc import Sequence
-from typing import Any
+import sys
+from abc import ABC, abstractmethod
+from collections.abc import Iterable, Sequence
+from dataclasses import KW_ONLY, dataclass
+from typing import NamedTuple, Self, TypeVar, dataclass_transform
 
 import numpy as np
 from sklearn.base import BaseEstimator, MultiOutputMixin, RegressorMixin
 from sklearn.exceptions import NotFittedError
+from sklearn.utils import Tags
 
-from .._backends import Array, Floats, choose_backend, get_backend
-from .._data import Layout, Outcome, feature_names, is_dask, warn_caller
-from .._digest import Digest
+from .._backends import Array, Floats
+from .._data import (
+    Encoding,
+    Intake,
+    Layout,
+    Outcome,
+    Roles,
+    Source,
+    UserData,
+    as_source,
+    drops_missing,
+    spans,
+    stream_source,
+    warn_caller,
+)
+from .._digest import Centred, Digest, as_digest
 from .._scoring import Predictor
 from .._solvers import History, Solution
-from .diagnostics import warnings_for
+from .warnings import warnings_for
+
+Kind = TypeVar("Kind")
+
+State = dict[str, UserData]
+"""Attributes by name."""
 
 
-class LinearModel(MultiOutputMixin, RegressorMixin, BaseEstimator, ABC):
-    """Every attribute that a fit sets ends in an underscore, the private ones too."""
+@dataclass_transform(eq_default=False)
+def parameters(kind: type[Kind]) -> type[Kind]:
+    """The class's annotated attributes are its parameters, and make its constructor."""
+    return dataclass(eq=False, repr=False)(kind)
+
+
+class Fitted(NamedTuple):
+    """How a model was fitted, which later changes to its parameters leave alone."""
 
     fit_intercept: bool
-    backend: str
+    backend_key: str
+    n_rows: int = 0
 
-    coef_: Floats
+
+class _Attributes:
+    """Every attribute that a fit sets ends in an underscore, the private ones too."""
+
     intercept_: Floats | np.float64
     rank_: int | None
     backend_: str
     n_features_in_: int
-    _layout_: Layout
+    n_dropped_: int
+    _encoding_: Encoding
+    _fitted_: Fitted
 
-    def predict(self, X: Any) -> Array:
+
+@parameters
+class LinearModel(_Attributes, MultiOutputMixin, RegressorMixin, BaseEstimator, ABC):
+    _: KW_ONLY
+    fit_intercept: bool = True
+    missing: str = "raise"
+    backend: str = "auto"
+
+    def fit(self, X: UserData, y: UserData, sample_weight: UserData = None) -> Self:
+        """Fit the model. If this fails or is interrupted, the model stays as it was.
+
+        Parameters
+        ----------
+        X : array, list, frame, sparse matrix, lazy frame or Dask collection
+            Of shape (n_samples, n_features).
+        y : array, list, series or frame of shape (n_samples,) or (n_samples, n_targets)
+            Or the name of a column of X, or a list of names. Those are then no features.
+        sample_weight : number, array of shape (n_samples,) or name of a column, optional
+            Not negative. A row of weight 0 is as if absent.
+        """
+        return self._fit_source(as_source(X, y, sample_weight, self._intake()))
+
+    def predict(self, X: UserData) -> Array:
         """Predict, in the array library, device and float type of X (NumPy for frames and lists).
 
-        A frame's columns are matched by name. For a Dask X, the result is a lazy Dask array.
+        A frame's columns are matched by name, and a mapping of names to values is one row. For a
+        Dask X, the result is a lazy Dask array.
         """
-        predictor = self._predictor()
-        return predictor.predict_lazily(X) if is_dask(X) else predictor.predict(X)
+        return self._predictor().predict(X)
 
-    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
-        """R² of the predictions for X, as `r2_score` defines it."""
+    def score(self, X: UserData, y: UserData, sample_weight: UserData = None) -> float:
+        """R² of the predictions for X, as `r2_score` defines it. The arguments are as for `fit`."""
         return self._predictor().score(X, y, sample_weight)
 
     def score_digest(self, digest: Digest) -> float:
         """R² on the rows that `digest` stands for. It may have more columns than the model."""
-        return self._predictor().scores_on(Digest.check(digest))[0]
+        return self._predictor().scores_on(as_digest(digest))[0]
 
-    def __sklearn_tags__(self) -> Any:
+    @property
+    def coef_(self) -> Floats:
+        state = self.__dict__ if "coef_" in self.__dict__ else self._state()
+        # scikit-learn's selectors would take a level's coefficient for a column's. Without
+        # `coef_`, they use `feature_importances_`.
+        if "coef_names_" in state and state["_encoding_"].layout.categories:
+            reader = sys._getframe(1).f_globals.get("__name__", "")
+            if reader.startswith("sklearn.feature_selection"):
+                raise AttributeError("coef_ has an entry for each level: use feature_importances_.")
+        coef: Floats = state["coef_"]
+        return coef
+
+    @coef_.setter
+    def coef_(self, coef: Floats) -> None:
+        self.__dict__["coef_"] = coef
+
+    @property
+    def feature_importances_(self) -> Floats:
+        """For each column of X: its coefficient's size, or the range of its levels' effects."""
+        predictor = self._predictor()
+        coef, columns = predictor.encoding.whole(predictor.coef), predictor.encoding.layout.columns
+        if columns is not None:
+            pairs = zip(columns, spans(columns), strict=True)
+            rows = [np.ptp(coef[own], axis=0) if it.levels else coef[own][0] for it, own in pairs]
+            coef = np.reshape(rows, (len(columns), coef.shape[1]))
+        return np.asarray(np.abs(coef).sum(axis=1))
+
+    def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
-        tags.input_tags.sparse = True
+        tags.input_tags.sparse, tags.input_tags.allow_nan = True, self.missing == "drop"
         return tags
 
-    def _predictor(self) -> Predictor:
-        if not hasattr(self, "_layout_"):
+    @abstractmethod
+    def _fit_source(self, source: Source) -> Self: ...
+
+    def _intake(self, like: Layout | None = None, is_fitting: bool = True) -> Intake:
+        return Intake(
+            self.backend, drops_missing(self.missing), like, type(self).__name__, is_fitting
+        )
+
+    def _state(self) -> State:
+        """The attributes of one fit, whatever other threads go on to do."""
+        if "_encoding_" not in (state := self.__dict__):
             raise NotFittedError(f"This {type(self).__name__} is not fitted yet. Call `fit` first.")
-        coef = np.atleast_2d(self.coef_).T
-        intercept = self.intercept_ + np.zeros(coef.shape[1])
-        return Predictor(coef, intercept, self._layout_, self.backend, type(self).__name__)
+        return state
+
+    def _predictor(self) -> Predictor:
+        state = self._state()
+        coef, encoding = np.asarray(state["coef_"], np.float64), state["_encoding_"]
+        coef = coef[:, None] if coef.ndim == 1 else coef.T
+        intercept = state["intercept_"] + np.zeros(coef.shape[1])
+        return Predictor(coef, intercept, encoding, self._intake(encoding.layout, False))
+
+    def _attributes(self, solution: Solution, encoding: Encoding, fitted: Fitted) -> State:
+        """Warn, which may raise, and give the solution in scikit-learn's shapes."""
+        for warning in warnings_for(solution, encoding, fitted.n_rows):
+            warn_caller(warning)
+        target = 0 if encoding.layout.flat else slice(None)
+        fit_intercept = fitted.fit_intercept
+        coef, intercept = encoding.shown(solution.coef, solution.intercept, fit_intercept)
+        state = describe_encoding(encoding) | {
+            "coef_": coef.T[target],
+            "intercept_": intercept[target] if fit_intercept else np.float64(0),
+            "rank_": solution.rank.value,
+            "_fitted_": fitted,
+        }
+        if hasattr(self, "max_iter"):
+            state["n_iter_"] = solution.convergence.n_iter
+        if (path := solution.convergence.history) is not None:
+            coefs, intercepts = encoding.shown(path.coef.mT, path.intercept, fit_intercept)
+            state["history_"] = History(
+                path.iteration, path.loss, coefs.mT[:, target], intercepts[:, target]
+            )
+        return state
 
     def _accept(
-        self, solution: Solution, layout: Layout, backend: str, kept: dict[str, Any]
-    ) -> None:
-        """Warn, which may raise, and only then take on the solution, in scikit-learn's shapes."""
-        for warning in warnings_for(solution, feature_names(layout.columns)):
-            warn_caller(warning)
-        target = 0 if layout.flat else slice(None)
-        fitted = describe(layout, backend) | {
-            "coef_": solution.coef.T[target],
-            "intercept_": solution.intercept[target] if self.fit_intercept else np.float64(0),
-            "rank_": solution.rank and solution.rank.value,
-        }
-        if solution.steps is not None and hasattr(self, "max_iter"):
-            fitted["n_iter_"] = solution.steps.n_iter
-        if solution.descent is not None:
-            path = solution.descent.history
-            fitted["n_iter_"] = int(path.iteration[-1])
-            fitted["history_"] = History(
-                path.iteration, path.loss, path.coef[:, target], path.intercept[:, target]
-            )
-        self._commit(fitted | kept)
+        self, solution: Solution, outcome: Outcome[Centred], has_references: bool, kept: State
+    ) -> Self:
+        rows, fit_intercept = outcome.value, bool(self.fit_intercept)
+        outcome.warn()
+        encoding = Encoding.of(
+            rows.layout, rows.x_mean, has_references=has_references, fit_intercept=fit_intercept
+        )
+        state = self._attributes(
+            solution, encoding, Fitted(fit_intercept, outcome.backend_key, rows.n_rows)
+        )
+        return self._commit(
+            describe(rows.layout, outcome.backend_name)
+            | state
+            | {"n_dropped_": rows.n_dropped}
+            | kept
+        )
 
-    def _commit(self, fitted: dict[str, Any]) -> None:
+    def _commit(self, state: State) -> Self:
         """Replace all fitted attributes in one step."""
-        parameters = {name: value for name, value in vars(self).items() if not name.endswith("_")}
-        self.__dict__ = parameters | fitted
+        self.__dict__ = {
+            name: it for name, it in vars(self).items() if not name.endswith("_")
+        } | state
+        return self
 
 
-def on_host_digests(digests: Sequence[Digest], backend: str) -> Outcome[list[Digest]]:
-    """Digests that the user gave, matched to each other's columns, and where to solve them."""
-    chosen, fallback = choose_backend(backend, get_backend("numpy"))
-    layout = Digest.common_layout(*map(Digest.check, digests))
-    return Outcome([digest.matched_to(layout) for digest in digests], chosen.name, fallback)
+class StreamingModel(LinearModel):
+    """An estimator that needs only one read of the rows."""
+
+    def fit_batches(
+        self,
+        batches: Iterable[UserData],
+        *,
+        target: str | Sequence[str] | None = None,
+        features: Sequence[str] | None = None,
+        weight: str | None = None,
+    ) -> Self:
+        """Fit to all the rows of a stream, reading it once.
+
+        Parameters
+        ----------
+        batches : iterable of (X, y) or (X, y, sample_weight) tuples, or of frames
+        target : str or list of str, optional
+            For frames: the column or columns of y.
+        features : list of str, optional
+            For frames: the columns of X. By default, all the others.
+        weight : str, optional
+            For frames: the column of weights.
+        """
+        return self._fit_source(
+            stream_source(batches, Roles(target, features, weight), self._intake())
+        )
 
 
-def describe(layout: Layout, backend: str) -> dict[str, Any]:
-    """The fitted attributes that do not depend on the solution."""
-    fitted = {"_layout_": layout, "backend_": backend, "n_features_in_": layout.n_features}
+def describe(layout: Layout, backend: str) -> State:
+    """The fitted attributes that the first row already settles."""
     if (columns := layout.columns) is None:
-        return fitted
-    return fitted | {
-        "n_features_in_": len(columns),
-        "feature_names_in_": np.array([column.name for column in columns], dtype=object),
-        "coef_names_": np.array(feature_names(columns), dtype=object),
-    }
+        return {"backend_": backend, "n_features_in_": layout.n_features}
+    names = np.array([column.name for column in columns], dtype=object)
+    return {"backend_": backend, "n_features_in_": len(columns), "feature_names_in_": names}
+
+
+def describe_encoding(encoding: Encoding) -> State:
+    if (names := encoding.names) is None:
+        return {"_encoding_": encoding}
+    return {"_encoding_": encoding, "coef_names_": np.array(names, dtype=object)}

@@ -1,21 +1,37 @@
 """Ridge, the lasso and the elastic net."""
 
-from functools import partial
-from typing import Any
+from dataclasses import KW_ONLY, field
 
-from .._solvers import MAX_ITER, TOL, solve_elastic_net, solve_ridge
-from .on_digest import DigestModel, Solver
-from .parameters import (
-    check_count,
-    check_flag,
-    check_number,
-    check_numbers,
-    check_penalty,
-    check_ratio,
-)
+from .._data import UserData
+from .._solvers import MAX_ITER, TOL, ElasticNetSolver, Penalty, RidgeSolver, Solver
+from .base import parameters
+from .checks import check_count, check_flag, check_number, check_numbers, check_penalty, check_ratio
+from .on_digest import DigestModel
 
 
-class Ridge(DigestModel):
+@parameters
+class PenaltyParameters:
+    _: KW_ONLY
+    standardize: bool = False
+    penalty_factor: UserData = None
+
+    def _penalty(self, positive: bool) -> Penalty:
+        return check_penalty(self.penalty_factor, self.standardize, positive)
+
+
+@parameters
+class L1Parameters(PenaltyParameters):
+    _: KW_ONLY
+    positive: bool = False
+    max_iter: int = MAX_ITER
+    tol: float = TOL
+
+    def _stopping(self) -> tuple[float, int]:
+        return check_number("tol", self.tol), check_count("max_iter", self.max_iter)
+
+
+@parameters
+class Ridge(PenaltyParameters, DigestModel):
     """Minimises `Σ weight·error² + alpha·Σ factor·coef²`, as scikit-learn's `Ridge` does.
 
     Parameters
@@ -30,12 +46,12 @@ class Ridge(DigestModel):
         names of columns or coefficients to factors, and the others then have 1.
     fit_intercept : bool, default=True
         The intercept is never penalised.
-    backend : str, default="auto"
+    missing, backend
         As for `LinearRegression`.
 
     Attributes
     ----------
-    coef_, intercept_, backend_, n_features_in_, feature_names_in_, coef_names_
+    coef_, intercept_, backend_, n_features_in_, n_dropped_, feature_names_in_, coef_names_
         As for `LinearRegression`.
 
     Examples
@@ -45,33 +61,19 @@ class Ridge(DigestModel):
     array([1.])
     """
 
-    def __init__(
-        self,
-        alpha: Any = 1.0,
-        *,
-        positive: bool = False,
-        standardize: bool = False,
-        penalty_factor: Any = None,
-        fit_intercept: bool = True,
-        backend: str = "auto",
-    ) -> None:
-        self.alpha = alpha
-        self.positive = positive
-        self.standardize = standardize
-        self.penalty_factor = penalty_factor
-        self.fit_intercept = fit_intercept
-        self.backend = backend
+    alpha: UserData = 1.0
+    _: KW_ONLY
+    positive: bool = False
 
     def _solver(self) -> Solver:
-        return partial(
-            solve_ridge,
-            alpha=check_numbers("alpha", self.alpha),
-            penalty=check_penalty(self.penalty_factor, self.standardize, self.positive),
-            fit_intercept=check_flag("fit_intercept", self.fit_intercept),
+        fit_intercept = check_flag("fit_intercept", self.fit_intercept)
+        return RidgeSolver(
+            fit_intercept, check_numbers("alpha", self.alpha), self._penalty(self.positive)
         )
 
 
-class ElasticNet(DigestModel):
+@parameters
+class ElasticNet(L1Parameters, DigestModel):
     """Minimises `½·MSE + alpha·Σ factor·(l1_ratio·|coef| + ½·(1 − l1_ratio)·coef²)`.
 
     That is scikit-learn's objective. The solution is exact, and so are its zeros.
@@ -81,16 +83,16 @@ class ElasticNet(DigestModel):
     alpha : float, default=1.0
     l1_ratio : float from 0 to 1, default=0.5
     max_iter : int, default=2000
-        The most Newton steps.
+        The most steps of the active-set method.
     tol : float, default=1e-12
-        Stop once no slope of the objective is steeper than this, with X and y standardised.
-    positive, standardize, penalty_factor, fit_intercept, backend
+        A coefficient stays at zero while its gradient exceeds its penalty by under this share.
+    positive, standardize, penalty_factor, fit_intercept, missing, backend
         As for `Ridge`.
 
     Attributes
     ----------
     n_iter_ : int
-    coef_, intercept_, backend_, n_features_in_, feature_names_in_, coef_names_
+    coef_, intercept_, backend_, n_features_in_, n_dropped_, feature_names_in_, coef_names_
         As for `LinearRegression`.
 
     Examples
@@ -100,43 +102,18 @@ class ElasticNet(DigestModel):
     array([1.])
     """
 
-    n_iter_: int
-
-    def __init__(
-        self,
-        alpha: float = 1.0,
-        l1_ratio: float = 0.5,
-        *,
-        positive: bool = False,
-        standardize: bool = False,
-        penalty_factor: Any = None,
-        max_iter: int = MAX_ITER,
-        tol: float = TOL,
-        fit_intercept: bool = True,
-        backend: str = "auto",
-    ) -> None:
-        self.alpha = alpha
-        self.l1_ratio = l1_ratio
-        self.positive = positive
-        self.standardize = standardize
-        self.penalty_factor = penalty_factor
-        self.max_iter = max_iter
-        self.tol = tol
-        self.fit_intercept = fit_intercept
-        self.backend = backend
+    alpha: float = 1.0
+    l1_ratio: float = 0.5
 
     def _solver(self) -> Solver:
-        return partial(
-            solve_elastic_net,
-            alpha=check_number("alpha", self.alpha),
-            l1_ratio=check_ratio(self.l1_ratio),
-            penalty=check_penalty(self.penalty_factor, self.standardize, self.positive),
-            fit_intercept=check_flag("fit_intercept", self.fit_intercept),
-            tol=check_number("tol", self.tol),
-            max_iter=check_count("max_iter", self.max_iter),
+        strength = check_number("alpha", self.alpha), check_ratio(self.l1_ratio)
+        fit_intercept = check_flag("fit_intercept", self.fit_intercept)
+        return ElasticNetSolver(
+            fit_intercept, *strength, self._penalty(self.positive), *self._stopping()
         )
 
 
+@parameters
 class Lasso(ElasticNet):
     """Minimises `½·MSE + alpha·Σ factor·|coef|`. It is `ElasticNet` with `l1_ratio=1`.
 
@@ -147,26 +124,4 @@ class Lasso(ElasticNet):
     array([1.25, 0.  ])
     """
 
-    def __init__(
-        self,
-        alpha: float = 1.0,
-        *,
-        positive: bool = False,
-        standardize: bool = False,
-        penalty_factor: Any = None,
-        max_iter: int = MAX_ITER,
-        tol: float = TOL,
-        fit_intercept: bool = True,
-        backend: str = "auto",
-    ) -> None:
-        super().__init__(
-            alpha,
-            1.0,
-            positive=positive,
-            standardize=standardize,
-            penalty_factor=penalty_factor,
-            max_iter=max_iter,
-            tol=tol,
-            fit_intercept=fit_intercept,
-            backend=backend,
-        )
+    l1_ratio: float = field(default=1.0, init=False)

@@ -1,16 +1,16 @@
 """Scores of predictions, computed where the predictions lie, in float64."""
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 from sklearn.exceptions import UndefinedMetricWarning
 
 from .._backends import Backend, Floats
-from .._data import Dataset, Difference, as_table, as_weights, warn_caller
+from .._data import Dataset, UserData, Wanted, as_table, as_weights, warn_caller
 from .._digest import Spread, read_spread
 
 
-class Errors(NamedTuple):
+class Scores(NamedTuple):
     """All that the scores need from some rows. Those of disjoint rows add."""
 
     n_rows: int
@@ -18,12 +18,12 @@ class Errors(NamedTuple):
     """Of each target's errors, and then of the targets."""
 
     @classmethod
-    def read(cls, data: Dataset, backend: Backend) -> "Errors":
+    def read(cls, data: Dataset, backend: Backend) -> "Scores":
         """`data.X` holds the errors."""
         return cls(data.n_rows, read_spread(data, backend))
 
-    def __add__(self, other: "Errors") -> "Errors":  # type: ignore[override]
-        return Errors(self.n_rows + other.n_rows, self.spread + other.spread)
+    def __add__(self, other: "Scores") -> "Scores":  # type: ignore[override]
+        return Scores(self.n_rows + other.n_rows, self.spread + other.spread)
 
     def mean_squared_error(self) -> float:
         k = len(self.spread.eps)
@@ -38,7 +38,9 @@ class Errors(NamedTuple):
         return mean_r2(np.hypot(mean[:k], sd[:k]), sd[k:])
 
 
-def mean_squared_error(y_true: Any, y_pred: Any, *, sample_weight: Any = None) -> float:
+def mean_squared_error(
+    y_true: UserData, y_pred: UserData, *, sample_weight: UserData = None
+) -> float:
     """The weighted mean of `(y_true − y_pred)²`, averaged over the targets.
 
     Either argument may be a vector or a column, of any real type, on the host or a device.
@@ -52,7 +54,7 @@ def mean_squared_error(y_true: Any, y_pred: Any, *, sample_weight: Any = None) -
     return _errors(y_true, y_pred, sample_weight).mean_squared_error()
 
 
-def r2_score(y_true: Any, y_pred: Any, *, sample_weight: Any = None) -> float:
+def r2_score(y_true: UserData, y_pred: UserData, *, sample_weight: UserData = None) -> float:
     """The share of `y_true`'s variance that `y_pred` explains, averaged over the targets.
 
     As in scikit-learn, a constant target scores 1 if it is predicted exactly and 0 if not,
@@ -66,14 +68,14 @@ def mean_r2(rmse: Floats, y_sd: Floats) -> float:
         return float(np.mean(np.where(y_sd > 0, 1 - (rmse / y_sd) ** 2, rmse == 0)))
 
 
-def _errors(y_true: Any, y_pred: Any, sample_weight: Any) -> Errors:
+def _errors(y_true: UserData, y_pred: UserData, sample_weight: UserData) -> Scores:
     truth = as_table(y_true, "y_true")
     predictions = as_table(y_pred, "y_pred")
     if truth.names and set(truth.names) == set(predictions.names or ()):
-        predictions = as_table(y_pred, "y_pred", columns=truth.columns)
+        predictions = as_table(y_pred, "y_pred", Wanted(truth.columns))
     if truth.n_columns != predictions.n_columns:
         raise ValueError(
             f"y_true has {truth.n_columns} target(s), but y_pred has {predictions.n_columns}."
         )
-    data = Dataset(predictions, truth, as_weights(sample_weight, truth.n_rows))
-    return Errors.read(Difference.dataset(data, None, predictions.home), predictions.home)
+    data = Dataset.of(predictions, truth, as_weights(sample_weight, truth.n_rows))
+    return Scores.read(data.errors(None, predictions.home), predictions.home)

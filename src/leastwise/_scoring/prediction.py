@@ -1,31 +1,69 @@
 """A fitted model's predictions and scores, for any kind of input."""
 
+import math
+from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Any
+from typing import NamedTuple
 
 import numpy as np
 
 from .._backends import Array, Backend, Floats, Precision, choose_backend
 from .._data import (
-    Difference,
+    Column,
+    Encoding,
+    Intake,
     Layout,
+    LazyBatches,
     NoWeightError,
     Part,
-    Reduction,
     Table,
+    UserData,
     add_present,
     as_features,
     as_source,
     check_finite,
-    fold_blocks,
     in_library_of,
+    is_dask,
     is_empty,
+    is_lazy,
+    listing,
     naming,
+    no_weight,
     partitions,
-    row_counts,
+    reduce_blocks,
+    warn_caller,
 )
-from .._digest import Digest
-from .metrics import Errors, mean_r2
+from .._digest import Centred, Digest
+from .._solvers import root_mean_squared_errors
+from .metrics import Scores, mean_r2
+
+
+class UnseenLevelWarning(UserWarning):
+    """A category has a level that no fitted row had, so it got its column's average effect."""
+
+
+class Unseen(NamedTuple):
+    """The levels, and the number of rows that have them, by column."""
+
+    columns: dict[str, tuple[set[object], int]]
+
+    def __add__(self, other: "Unseen") -> "Unseen":  # type: ignore[override]
+        both = dict(self.columns)
+        for name, (levels, count) in other.columns.items():
+            earlier, n_earlier = both.get(name, (set(), 0))
+            both[name] = earlier | levels, n_earlier + count
+        return Unseen(both)
+
+    def warn(self) -> None:
+        if causes := [
+            f"{name!r} has the unseen {listing('level', sorted(levels, key=str))} "
+            f"in {count:,} row(s)"
+            for name, (levels, count) in self.columns.items()
+        ]:
+            message = (
+                f"Column {', and column '.join(causes)}. Those get the column's average effect."
+            )
+            warn_caller(UnseenLevelWarning(message))
 
 
 @dataclass(frozen=True, eq=False)
@@ -33,30 +71,135 @@ class Predictor:
     """All of a model that predicting needs, which is all that goes to Dask's workers."""
 
     coef: Floats
-    """p × k."""
+    """A row for each feature that the encoding shows, and a column for each target."""
     intercept: Floats
-    layout: Layout
-    backend: str
-    owner: str
+    encoding: Encoding
+    intake: Intake
 
-    def predict(self, X: Any) -> Array:
-        return self.shaped(self.rows(as_features(X, self.layout, self.owner)), X)
+    def predict(self, X: UserData) -> Array:
+        if isinstance(X, Mapping) and not hasattr(X, "nnz"):
+            return self.shaped(self._one_row(X), None)
+        if is_dask(X):
+            return self._predict_lazily(X)
+        if not is_lazy(X):
+            return self.shaped(self.rows(as_features(X, self.intake)), X)
+        results, unseen = [np.empty((0, len(self.intercept)))], Unseen({})
+        for batch in LazyBatches(X, [column.name for column in self.encoding.layout.columns or ()]):
+            if not is_empty(batch):
+                results.append(self._rows(table := as_features(batch, self.intake)))
+                unseen += self.unseen(table)
+        unseen.warn()
+        return self.shaped(np.concat(results[1:] or results), None)
 
-    def shaped(self, result: Array, X: Any) -> Array:
+    def shaped(self, result: Array, X: UserData) -> Array:
         """An n × k result, in the shape that y had and the library of X."""
-        return in_library_of(X, result[:, 0] if self.layout.flat else result)
+        return in_library_of(X, result[:, 0] if self.encoding.layout.flat else result)
 
-    def predict_lazily(self, X: Any) -> Array:
+    def rows(self, X: Table) -> Array:
+        """Predictions of shape (n, k), where X lies and in its float type."""
+        result = self._rows(X)
+        self.unseen(X).warn()
+        return result
+
+    def unseen(self, X: Table, weights: Table | None = None) -> Unseen:
+        found = {}
+        for column, rows in X.rows_with_other_levels(self.encoding.seen_columns):
+            if count := len(rows) if weights is None else np.count_nonzero(weights.host_rows(rows)):
+                found[column.name] = set[object](column.levels or ()), int(count)
+        return Unseen(found)
+
+    def score(self, X: UserData, y: UserData, sample_weight: UserData) -> float:
+        source = as_source(X, y, sample_weight, self.intake)
+        scores, unseen = source.sum(self._score_part, _add_scores).value
+        if scores is None:
+            raise no_weight(self.intake.drops_missing)
+        unseen.warn()
+        return scores.r2()
+
+    def scores_on(self, rows: Centred) -> tuple[float, float]:
+        """R² and the mean squared error."""
+        layout = self.encoding.layout.joined(rows.layout)
+        rows = rows.matched_to(layout) if isinstance(rows, Digest) else rows
+        with np.errstate(all="ignore"):
+            rmse = root_mean_squared_errors(
+                rows, self.encoding.whole(self.coef, layout), self.intercept
+            )
+            return mean_r2(rmse, rows.y_sd), float(np.mean(rmse**2))
+
+    def _score_part(self, part: Part) -> tuple[Scores | None, Unseen]:
+        data, backend = part.data, part.backend
+        try:
+            scores = Scores.read(data.errors(self._matrix(data.layout), backend), backend)
+        except NoWeightError:
+            scores = None
+        return scores, self.unseen(data.X, data.weights)
+
+    def _matrix(self, layout: Layout) -> Floats:
+        return np.concat([self.intercept[None], self.encoding.whole(self.coef, layout)])
+
+    def _rows(self, X: Table) -> Array:
+        # No second warning of a fallback: `fit` gave one, or the model came from another machine.
+        backend = choose_backend(self.intake.backend, X.place)[0]
+        layout = self.encoding.layout
+        layout = layout.with_columns(X.columns) if X.columns and layout.categories else layout
+        return _predict_rows(X, self._matrix(layout), backend.for_size(X.n_values))
+
+    def _one_row(self, row: Mapping[str, object]) -> Floats:
+        """In plain Python, since a single NumPy call takes as long as several columns do."""
+        if (columns := self.encoding.lookup) is None:
+            raise TypeError("X can be a mapping only for a model that was fitted to a frame.")
+        places, values, totals, unseen = [], [], self.intercept, {}
+        for column, first, by_level in columns:
+            if (value := row.get(column.name, row)) is row:
+                raise ValueError(f"X lacks column {column.name!r}.")
+            if by_level is None:
+                places.append(first)
+                values.append(self._as_number(value, column))
+            elif value is None or str(value == value) != "True":
+                totals = totals + self._as_number(None, column)
+            elif (place := by_level[_code_in(column, value)]) >= 0:
+                places.append(place)
+                values.append(1.0)
+            elif place == self.encoding.UNSEEN:
+                totals = totals + self.encoding.average_effect(self.coef, column)
+                unseen[column.name] = {value}, 1
+        if unseen:
+            Unseen(unseen).warn()
+        return np.asarray(totals + np.dot(values, self.coef[places]))[None]
+
+    def _as_number(self, value: UserData, column: Column) -> float:
+        if type(value) is not float:
+            if (
+                isinstance(value, str | bytes)
+                or not (value is None or hasattr(value, "__float__") or str(value) == "<NA>")
+                or np.ndim(value)
+            ):
+                raise TypeError(
+                    f"Column {column.name!r} of X must be one number, not {value!r}. A mapping is "
+                    "one row: for several, pass a frame."
+                )
+            value = float(value) if hasattr(value, "__float__") else math.nan
+        if math.isinf(value):
+            raise ValueError(f"X contains infinity in column {column.name!r}.")
+        if value != value and not self.intake.drops_missing:
+            raise ValueError(
+                f"X has a missing value in column {column.name!r}. With missing='drop', the "
+                "prediction would be NaN."
+            )
+        return float(value)
+
+    def _predict_lazily(self, X: UserData) -> Array:
         """A Dask array with a chunk for each partition of X."""
         import dask.array
 
-        is_array = hasattr(X, "chunks")
-        single = all(dtype == np.float32 for dtype in ([X.dtype] if is_array else X.dtypes))
-        targets = () if self.layout.flat else (self.layout.n_targets,)
+        is_array, layout = hasattr(X, "chunks"), self.encoding.layout
+        dtypes = [X.dtype] if is_array else X.dtypes
+        single = all(dtype == np.float32 for dtype in dtypes)
+        targets = () if layout.flat else (layout.n_targets,)
         like = X._meta if is_array else np.empty(0)
         empty = np.empty_like(like, np.float32 if single else np.float64, shape=(0, *targets))
 
-        def predict(number: int, part: Any) -> Array:
+        def predict(number: int, part: UserData) -> Array:
             with naming("partition", number):
                 return (
                     empty if is_empty(part) else self.predict(part).astype(empty.dtype, copy=False)
@@ -66,63 +209,58 @@ class Predictor:
             dask.array.from_delayed(
                 dask.delayed(predict)(number, part), (count, *targets), meta=empty
             )
-            for number, (part, count) in enumerate(zip(partitions(X), row_counts(X), strict=True))
+            for number, (part, count) in enumerate(zip(*partitions(X), strict=True))
         ]
         return dask.array.concatenate(chunks)
 
-    def score(self, X: Any, y: Any, sample_weight: Any) -> float:
-        source = as_source(X, y, sample_weight, self.backend, self.layout, owner=self.owner)
-        reduction: Reduction[Any, Any] = Reduction(self._errors, add_present)
-        if (errors := source.reduce(reduction).value) is None:
-            raise NoWeightError("Every sample_weight is zero. At least one must be positive.")
-        return float(errors.r2())
 
-    def _errors(self, _: None, part: Part) -> Errors | None:
-        matrix = np.vstack([self.intercept, self.coef])
-        try:
-            return Errors.read(Difference.dataset(part.data, matrix, part.backend), part.backend)
-        except NoWeightError:
-            return None
-
-    def scores_on(self, digest: Digest) -> tuple[float, float]:
-        """R² and the mean squared error."""
-        digest = digest.matched_to(self.layout)
-        with np.errstate(all="ignore"):
-            error, spread = digest.errors(self.coef, self.intercept), digest.y_sd()
-            return mean_r2(error, spread), float(np.mean(error**2))
-
-    def rows(self, X: Table) -> Array:
-        # No second warning of a fallback: `fit` gave one, or the model came from another machine.
-        backend, _ = choose_backend(self.backend, X.place)
-        return _predict_rows(X, self.coef, self.intercept, backend)
+def _code_in(column: Column, value: object) -> int:
+    try:
+        return column.code_of(value)
+    except TypeError:
+        raise TypeError(
+            f"Column {column.name!r} of X must be one level, not a {type(value).__name__}. "
+            "A mapping is one row: for several, pass a frame."
+        ) from None
 
 
-def _predict_rows(X: Table, coef: Floats, intercept: Floats, backend: Backend) -> Array:
-    """Predictions of shape (n, k), where X lies and in its float type, in one checking read."""
+def _add_scores(
+    first: tuple[Scores | None, Unseen], second: tuple[Scores | None, Unseen]
+) -> tuple[Scores | None, Unseen]:
+    return add_present(first[0], second[0]), first[1] + second[1]
+
+
+def _predict_rows(X: Table, matrix: Floats, backend: Backend) -> Array:
+    """`[1, X] @ matrix`, in one read that also checks X."""
     home, xp, single = X.place, backend.xp, X.precision is np.float32
     with home.activate():
-        dtype = home.xp.float32 if single else home.xp.float64
-        result = home.xp.empty((X.n_rows, coef.shape[1]), dtype=dtype, device=home.device)
-    matrix, backend = np.vstack([intercept, coef]), backend.for_size(X.n_values)
+        result = home.xp.empty(
+            (X.n_rows, matrix.shape[1]), dtype=home.dtype(X.precision), device=home.device
+        )
     precision: Precision = np.float32 if single and _fits_float32(matrix) else np.float64
 
     def predict(rows: slice) -> Array:
-        block = X.times(rows, matrix, precision, backend)
-        block = xp.astype(block, xp.float32 if single else xp.float64, copy=False)
-        local = block if backend.name == home.name else home.asarray(backend.to_numpy(block))
+        block = xp.astype(
+            X.times(rows, matrix, precision, backend), backend.dtype(X.precision), copy=False
+        )
+        # NaN and infinity carry through any coefficient, 0 too.
+        is_fine = xp.isfinite(block)
+        if X.has_gaps:
+            gaps = backend.asarray(X.gaps(rows)[:, None])
+            block, is_fine = xp.where(gaps, np.nan, block), is_fine | gaps
+        local = block if backend.shares_arrays_with(home) else home.asarray(backend.to_numpy(block))
         with home.activate():
             result[rows, :] = local
-        # NaN and infinity carry through any coefficient, 0 too.
-        return xp.all(xp.isfinite(block))
+        return xp.all(is_fine)
 
-    row_bytes = X.product_row_bytes(len(intercept), backend)
-    if not fold_blocks(predict, xp.logical_and, X.n_rows, row_bytes, backend):
+    row_bytes = X.product_row_bytes(matrix.shape[1], backend)
+    if not reduce_blocks(
+        predict, xp.logical_and, X.n_rows, row_bytes, backend, least_rows=X.least_rows
+    ):
         check_finite(X)
         raise ValueError(f"The predictions are too large for {X.precision.__name__}.")
     return result
 
 
 def _fits_float32(matrix: Floats) -> bool:
-    limits = np.finfo(np.float32)
-    sizes = np.abs(matrix)
-    return bool(((sizes == 0) | ((limits.tiny < sizes) & (sizes < limits.max))).all())
+    return bool(np.abs(np.frexp(matrix)[1]).max() < 120)

@@ -1,46 +1,103 @@
-"""Training and test digests for each fold, from as few reads as the splits allow."""
+"""Training and test rows for each fold, reduced from as few reads as the splits allow."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
+from dataclasses import replace
 from functools import partial
-from itertools import pairwise
+from itertools import accumulate, pairwise
 from numbers import Integral
-from typing import Any, NamedTuple, TypeAlias
+from operator import add
+from typing import NamedTuple, TypeAlias
 
 import numpy as np
-from numpy.typing import NDArray
 from sklearn.model_selection import check_cv
 
-from .._backends import Backend
-from .._data import Dataset, InMemory, NoWeightError, Outcome, Rows, Source
+from .._backends import Backend, Indices, check_memory, get_backend
+from .._data import Dataset, InMemory, NoWeightError, Outcome, Rows, Source, UserData, on_host
 from .._digest import (
+    Centred,
     Digest,
-    Pool,
+    Shares,
     check_factor_fits,
+    common_layout,
     digest_dataset,
-    positive_shares,
-    read_dealt,
+    read_runs,
     sparse_rows,
-    suits_iterating,
 )
+from .._solvers import stays_sparse
 
-Splitting: TypeAlias = int | list[tuple[NDArray[np.int64], NDArray[np.int64]]]
-"""A number of folds, or the training and test rows of each."""
+# Up to this many folds, a training set is added up from all the others at once.
+_FEW_FOLDS = 8
+_FEWER_FOLDS = "Use fewer folds, a sparse X if it is mostly zeros, or SGDRegressor"
 
-_MOST_PIECES = 128
+
+class Split(NamedTuple):
+    test: Rows
+    train: Indices | None = None
+    """None stands for all the other rows."""
+
+    def of(self, data: Dataset) -> tuple[Dataset, Dataset]:
+        train = np.delete(np.arange(data.n_rows), self.test) if self.train is None else self.train
+        return data.subset(train), data.subset(self.test)
+
+
+Splitting: TypeAlias = int | list[Split]
 
 
 class Fold(NamedTuple):
-    train: Digest
-    test: Digest
+    train: Centred
+    test: Centred
 
 
 class Folds(NamedTuple):
-    total: Digest
+    total: Centred
     each: list[Fold]
 
 
-def check_n_folds(cv: Any) -> int:
+def splits_of(cv: UserData, source: Source, X: UserData, y: UserData) -> Splitting:
+    """X and y are the user's own, if at hand, for a splitter to see."""
+    if not isinstance(source, InMemory) or isinstance(cv, Integral):
+        if source.has_groups:
+            raise ValueError(
+                "groups needs data in memory, and a splitter that uses them: cv=GroupKFold(5), say."
+            )
+        return _check_n_folds(cv)
+    data = source.part.data
+    groups = [_for_splitter(it) for it in source.part.groups] or [None]
+    X = np.empty((data.n_rows, 0)) if X is None or hasattr(X, "__dlpack__") else X
+    if y is None or isinstance(y, str) or hasattr(y, "__dlpack__"):
+        y = data.Y.host_rows(slice(0, data.n_rows)).squeeze()
+    splitter = check_cv(cv if hasattr(cv, "split") else [tuple(map(on_host, pair)) for pair in cv])
+    every_row, splits, held = np.arange(data.n_rows), [], 0
+    try:
+        for pair in splitter.split(X, y, groups[0]):
+            train, test = (every_row[on_host(rows)] for rows in pair)
+            if len(train) and len(test):
+                splits.append(split := _as_split(train, test, data.n_rows))
+                held += 0 if split.train is None else train.nbytes + test.nbytes
+                check_memory(
+                    2 * held, f"the rows of over {len(splits):,} splits", "Use fewer splits"
+                )
+    except IndexError as error:
+        raise ValueError(f"cv gives rows that X does not have: {error}.") from None
+    return splits
+
+
+def _for_splitter(groups: UserData) -> UserData:
+    return groups.to_numpy() if hasattr(groups, "to_numpy") else on_host(groups)
+
+
+def _as_split(train: Indices, test: Indices, n_rows: int) -> Split:
+    is_used = np.zeros(n_rows, bool)
+    is_used[train] = is_used[test] = True
+    is_run = test[-1] - test[0] + 1 == len(test) and bool((np.diff(test) == 1).all())
+    is_complement = len(train) + len(test) == n_rows and is_used.all()
+    return Split(
+        slice(int(test[0]), int(test[-1]) + 1) if is_run else test, None if is_complement else train
+    )
+
+
+def _check_n_folds(cv: object) -> int:
     if not isinstance(cv, Integral):
         raise ValueError(
             "A stream or Dask collection is read once, so cv must be a number of folds, "
@@ -51,142 +108,100 @@ def check_n_folds(cv: Any) -> int:
     return int(cv)
 
 
-def splits_of(cv: Any, source: Source, X: Any, y: Any, groups: Any) -> Splitting:
-    """X and y are the user's own, if at hand, for the splitter to see."""
-    if isinstance(cv, Integral) or not isinstance(source, InMemory):
-        if groups is not None:
-            raise ValueError(
-                "groups needs data in memory, and a splitter that uses them: cv=GroupKFold(5), say."
-            )
-        return check_n_folds(cv)
-    data = source.part.data
-    X = np.empty((data.n_rows, 0)) if X is None else X
-    if y is None or not data.Y.home.owns(np.empty(0)):  # splitters cannot read a device
-        y = data.Y.host_rows(slice(0, data.n_rows)).squeeze()
-    every_row = np.arange(data.n_rows)
-    try:
-        return [(every_row[a], every_row[b]) for a, b in check_cv(cv).split(X, y, groups)]
-    except IndexError as error:
-        raise ValueError(f"cv gives rows that X does not have: {error}.") from None
+def read_folds(source: Source, splitting: Splitting, *, factored: bool = False) -> Outcome[Folds]:
+    """With `factored`, even large sparse rows get digests."""
+    if isinstance(source, InMemory):
+        data, backend = source.part.data, source.part.backend
+        with data.checked_on_failure():
+            return source.outcome(_in_memory(data, backend, as_splits(data, splitting), factored))
+    outcome = read_runs(source, n_folds := _check_n_folds(splitting))
+    runs = outcome.value
+    folds = complementary_folds(runs.cut(_fold_starts(runs.n_rows, n_folds).tolist()))
+    return outcome.holding(folds._replace(total=replace(folds.total, n_dropped=runs.n_dropped)))
 
 
-def read_folds(source: Source, splitting: Splitting) -> Outcome[Folds]:
-    if not isinstance(source, InMemory):
-        dealt = read_dealt(source, n_folds := check_n_folds(splitting))
-        _check_enough_rows(sum(digest.n_rows for digest in dealt.value), n_folds)
-        return dealt.holding(pooled_folds(dealt.value, dealt.backend))
-    data, backend = source.part.data, source.part.backend
-    with data.checked_on_failure():
-        return source.outcome(_folds_in_memory(data, backend, splitting))
-
-
-def pooled_folds(digests: Sequence[Digest], backend: Backend) -> Folds:
-    """Each digest is a fold's test rows, and the others are its training rows."""
-    numbers = range(len(digests))
-    members = [([j for j in numbers if j != i], [i]) for i in numbers]
-    return _pooled(digests, members, backend)
-
-
-def row_splits(data: Dataset, splitting: Splitting) -> Iterator[tuple[Dataset, Dataset]]:
-    """Each fold's training and test rows, if both have any."""
-    if isinstance(splitting, int):
-        runs = _runs(data, splitting)
-        splits: Any = ((np.r_[: run.start, run.stop : data.n_rows], run) for run in runs)
-    else:
-        splits = ((train, test) for train, test in splitting if len(train) and len(test))
-    for train, test in splits:
-        yield data.subset(train), data.subset(test)
-
-
-def _folds_in_memory(data: Dataset, backend: Backend, splitting: Splitting) -> Folds:
-    if suits_iterating(data):
-        return _each_on_its_own(data, splitting, sparse_rows)
-    n_folds = splitting if isinstance(splitting, int) else len(splitting)
-    remedy = "Use fewer folds, a sparse X if it is mostly zeros, or SGDRegressor"
-    check_factor_fits(data.n_rows, data.X.n_columns, backend, remedy, copies=4 * n_folds)
-    reduce = partial(digest_dataset, backend=backend)
-    if data.n_rows > data.X.n_columns and n_folds < _MOST_PIECES:
-        if isinstance(splitting, int):
-            return pooled_folds([reduce(data.subset(run)) for run in _runs(data, n_folds)], backend)
-        if (cut := _pieces(splitting, data.n_rows)) is not None:
-            return _from_pieces(data, *cut, backend)
-    return _each_on_its_own(data, splitting, reduce)
-
-
-def _runs(data: Dataset, n_folds: int) -> list[slice]:
-    """As scikit-learn's `KFold` cuts the rows that have weight."""
-    kept = None if data.weights is None else positive_shares(data)[0]
-    _check_enough_rows(n_rows := data.n_rows if kept is None else len(kept), n_folds)
-    folds = np.arange(1, n_folds)
-    starts = folds * (n_rows // n_folds) + np.minimum(folds, n_rows % n_folds)
+def as_splits(data: Dataset, splitting: Splitting) -> list[Split]:
+    """A number of folds cuts the rows that have weight as scikit-learn's `KFold` does."""
+    if not isinstance(splitting, int):
+        return splitting
+    kept = None if data.weights is None else Shares.of(data).kept
+    starts = _fold_starts(data.n_rows if kept is None else len(kept), splitting)
     edges = [0, *(starts if kept is None else kept[starts]).tolist(), data.n_rows]
-    return [slice(start, stop) for start, stop in pairwise(edges)]
+    return [Split(slice(start, stop)) for start, stop in pairwise(edges)]
 
 
-def _check_enough_rows(n_rows: int, n_folds: int) -> None:
+def _fold_starts(n_rows: int, n_folds: int) -> Indices:
     if n_rows < n_folds:
         raise ValueError(f"cv={n_folds} needs as many rows, but the data has n_samples={n_rows}.")
+    folds = np.arange(1, n_folds)
+    return folds * (n_rows // n_folds) + np.minimum(folds, n_rows % n_folds)
 
 
-def _pieces(
-    splits: Sequence[tuple[NDArray[np.int64], NDArray[np.int64]]], n_rows: int
-) -> tuple[NDArray[np.uint8], NDArray[np.bool]] | None:
-    """Rows that are in all the same sets make a piece.
-
-    Returns each row's piece, and which pieces each training and test set holds. None if the
-    pieces are too many, or a set repeats a row.
-    """
-    piece, members = np.zeros(n_rows, np.uint8), np.zeros((0, 1), bool)
-    for rows in (rows for split in splits for rows in split):
-        inside = np.zeros(n_rows, np.uint8)
-        inside[rows] = 1
-        finer = 2 * piece + inside
-        present = np.flatnonzero(np.bincount(finer))
-        if len(present) > _MOST_PIECES or np.count_nonzero(inside) < len(rows):
-            return None
-        renumbered = np.zeros(256, np.uint8)
-        renumbered[present] = np.arange(len(present))
-        piece, members = renumbered[finer], np.vstack([members[:, present // 2], present % 2 == 1])
-    return piece, members
+def complementary_folds(digests: Sequence[Digest]) -> Folds:
+    """Each digest is a fold's test rows, and the others are its training rows."""
+    layout = common_layout(digests)
+    tests = [digest.matched_to(layout) for digest in digests]
+    if len(tests) < 2:
+        raise _no_fold()
+    with get_backend("numpy").activate(layout.n_features):
+        if len(tests) <= _FEW_FOLDS:
+            sets = [tests[:j] + tests[j + 1 :] for j in range(len(tests))]
+            *trains, total = map(partial(Digest.total, grams={}), [*sets, tests])
+        else:
+            before = list(accumulate(tests, add))
+            after = list(accumulate(tests[::-1], add))[::-1]
+            trains = [after[1], *map(add, before[:-2], after[2:]), before[-2]]
+            total = before[-1]
+    return Folds(total, list(map(Fold, trains, tests)))
 
 
-def _from_pieces(
-    data: Dataset, piece: NDArray[np.uint8], members: NDArray[np.bool], backend: Backend
-) -> Folds:
+def _in_memory(data: Dataset, backend: Backend, splits: list[Split], factored: bool) -> Folds:
+    n_rows, p, what = data.n_rows, data.X.n_columns, f"{len(splits):,} folds"
+    if not factored and stays_sparse(data, backend):
+        needed = (len(splits) + 1) * (40 * data.X.n_values + 50 * n_rows + 100 * p)
+        check_memory(needed, f"a sparse copy of the rows for each of {what}", "Use fewer folds")
+        return _each_on_its_own(data, splits, sparse_rows)
+    check_factor_fits(
+        n_rows, p, backend, _FEWER_FOLDS, copies=(2 if n_rows <= p else 5) * len(splits)
+    )
+    check_memory(
+        len(splits) * (30_000 + 80 * min(n_rows, p) * data.Y.n_columns),
+        what,
+        "Use fewer folds or, for leave-one-out, RidgeCV's cv=None",
+    )
+    reduce = partial(digest_dataset, backend=backend)
+    if not _are_a_partition(splits, n_rows):
+        return _each_on_its_own(data, splits, reduce)
     data.heaviest_row()
-    digests = {}
-    for number in range(members.shape[1]):
+    tests = []
+    for split in splits:
         with suppress(NoWeightError):
-            digests[number] = digest_dataset(data.subset(_rows(piece == number)), backend)
-    sets = [np.flatnonzero(row).tolist() for row in members[:, list(digests)]]
-    pairs = [pair for pair in zip(sets[::2], sets[1::2], strict=True) if all(pair)]
-    return _pooled(list(digests.values()), pairs, backend)
+            tests.append(reduce(data.subset(split.test)))
+    folds = complementary_folds(tests)
+    n_dropped = data.count_dropped(folds.total.n_rows)
+    return folds._replace(total=replace(folds.total, n_dropped=n_dropped)) if n_dropped else folds
 
 
-def _rows(marked: NDArray[np.bool]) -> Rows:
-    rows = np.flatnonzero(marked)
-    return slice(int(rows[0]), int(rows[-1]) + 1) if rows[-1] - rows[0] < len(rows) else rows
-
-
-def _pooled(
-    digests: Sequence[Digest], members: list[tuple[list[int], list[int]]], backend: Backend
-) -> Folds:
-    pool = Pool(digests, backend)
-    each = [Fold(pool.total(train), pool.total(test)) for train, test in members]
-    return _checked(Folds(pool.total(range(len(digests))), each))
+def _are_a_partition(splits: list[Split], n_rows: int) -> bool:
+    """Whether each row is tested once, and trained on in every other fold."""
+    is_tested, n_tested = np.zeros(n_rows, bool), 0
+    for test, _ in splits:
+        is_tested[test] = True
+        n_tested += test.stop - test.start if isinstance(test, slice) else len(test)
+    return n_tested == n_rows and bool(is_tested.all()) and all(it.train is None for it in splits)
 
 
 def _each_on_its_own(
-    data: Dataset, splitting: Splitting, reduce: Callable[[Dataset], Digest]
+    data: Dataset, splits: list[Split], reduce: Callable[[Dataset], Centred]
 ) -> Folds:
     total, each = reduce(data), []
-    for train, test in row_splits(data, splitting):
+    for split in splits:
         with suppress(NoWeightError):
-            each.append(Fold(reduce(train), reduce(test)))
-    return _checked(Folds(total, each))
+            each.append(Fold(*map(reduce, split.of(data))))
+    if not each:
+        raise _no_fold()
+    return Folds(total, each)
 
 
-def _checked(folds: Folds) -> Folds:
-    if not folds.each:
-        raise ValueError("No fold of cv has both training and test rows of positive weight.")
-    return folds
+def _no_fold() -> ValueError:
+    return ValueError("No fold of cv has both training and test rows of positive weight.")

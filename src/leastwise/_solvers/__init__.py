@@ -1,40 +1,22 @@
-"""Array API functions from a digest, or from blocks of rows, to a `Solution`."""
+"""Array API code from a digest, or from rows, to a `Solution`. Start with `route`."""
 
-from .dual import Dual
-from .elastic_net import MAX_ITER, TOL, ElasticNetPath, solve_elastic_net
-from .gradient_descent import solve_gradient_descent
+from .conjugate_gradients import conjugate_gradients
+from .descent.full_batch import GradientDescent
+from .descent.stochastic import StochasticDescent, StochasticState
+from .direct.base import Direct
+from .direct.tall import Spectrum, Tall, factorise
+from .direct.wide import Wide
 from .history import History
-from .normal_equations import factorise, solve_normal_equations
+from .lasso.path import MAX_ITER, TOL, LassoPath
+from .objectives import (
+    ElasticNetSolver,
+    LeastSquares,
+    RidgeSolver,
+    least_squares,
+    rank_of_unpenalised,
+)
+from .operators import root_mean_squared_errors
 from .penalty import Penalty
-from .positive import solve_positive
-from .ridge import RidgePath, Spectrum, solve_ridge
-from .solution import Descent, Rank, Solution, Steps
-from .standardise import Standardised, standardise
-from .stochastic import Settings, StochasticState, continue_stochastic, solve_stochastic
-
-__all__ = [
-    "MAX_ITER",
-    "TOL",
-    "Descent",
-    "Dual",
-    "ElasticNetPath",
-    "History",
-    "Penalty",
-    "Rank",
-    "RidgePath",
-    "Settings",
-    "Solution",
-    "Spectrum",
-    "Standardised",
-    "Steps",
-    "StochasticState",
-    "continue_stochastic",
-    "factorise",
-    "solve_elastic_net",
-    "solve_gradient_descent",
-    "solve_normal_equations",
-    "solve_positive",
-    "solve_ridge",
-    "solve_stochastic",
-    "standardise",
-]
+from .problem import Problem
+from .route import direct_solver, is_wide, place_for, reduce_rows, solve, stays_sparse, with_retry
+from .solution import Convergence, Rank, Solution, Solver

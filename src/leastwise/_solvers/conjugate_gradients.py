@@ -1,4 +1,4 @@
-"""Conjugate gradients on many systems at once, one to a row."""
+"""Preconditioned conjugate gradients (Hestenes and Stiefel, 1952), on a system in each row."""
 
 from collections.abc import Callable
 from typing import NamedTuple
@@ -6,7 +6,7 @@ from typing import NamedTuple
 from .._backends import Array, Backend
 
 
-class Iterated(NamedTuple):
+class Iterations(NamedTuple):
     solution: Array
     residual: Array
     n_steps: int
@@ -20,7 +20,7 @@ def conjugate_gradients(
     tolerance: Array,
     most_steps: int,
     backend: Backend,
-) -> Iterated:
+) -> Iterations:
     """Solve `times(solution) = right`, until each residual's norm is under its `tolerance`.
 
     Unknowns whose `inverse_diagonal` is 0 stay 0, and their equations are ignored.
@@ -29,7 +29,8 @@ def conjugate_gradients(
     solution, residual = xp.zeros_like(right), right
     direction = inverse_diagonal * residual
     size, next_check = dots(direction, residual), 1
-    counted, unfinished = xp.astype(inverse_diagonal > 0, xp.float64), size > 0
+    counted = xp.astype(inverse_diagonal > 0, xp.float64)
+    unfinished = size > 0
     for step in range(1, most_steps + 1):
         product = times(direction)
         curvature = dots(direction, product)
@@ -41,10 +42,10 @@ def conjugate_gradients(
         if step == next_check:
             unfinished = moving & (dots(counted * residual, residual) > tolerance**2)
             if not xp.any(unfinished):
-                return Iterated(solution, residual, step, True)
+                return Iterations(solution, residual, step, True)
             next_check += 1 + step // 16
         steepest = inverse_diagonal * residual
         size, before = dots(steepest, residual), size
         direction *= xp.where(moving, size / before, 0.0)[:, None]
         direction += steepest
-    return Iterated(solution, residual, most_steps, False)
+    return Iterations(solution, residual, most_steps, False)

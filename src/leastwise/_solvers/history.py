@@ -3,11 +3,9 @@
 from dataclasses import dataclass
 
 import numpy as np
-from numpy.typing import NDArray
 
-from .._backends import Floats
-
-HISTORY_BYTES = 16 * 2**20
+from .._backends import Flags, Floats, Indices
+from .._tuning import TUNING
 
 
 @dataclass(frozen=True, eq=False)
@@ -26,12 +24,12 @@ class History:
     intercept : ndarray of shape (rows,), or (rows, n_targets)
     """
 
-    iteration: NDArray[np.int64]
+    iteration: Indices
     loss: Floats
     coef: Floats
     intercept: Floats
 
-    def _rows(self, which: NDArray[np.bool] | slice) -> "History":
+    def _rows(self, which: Flags | slice) -> "History":
         return History(*(column[which] for column in vars(self).values()))
 
 
@@ -50,7 +48,7 @@ class HistoryRecorder:
         if (on_stride := stretch.iteration % self._stride == 0).any():
             self._kept.append(stretch._rows(on_stride))
         row_bytes = sum(column.nbytes for column in vars(self._latest).values())
-        while stretch.iteration[-1] // self._stride >= max(HISTORY_BYTES // row_bytes, 2):
+        while stretch.iteration[-1] // self._stride >= max(TUNING.history_bytes // row_bytes, 2):
             self._stride *= 2
             kept = _join(self._kept)
             self._kept = [kept._rows(kept.iteration % self._stride == 0)]

@@ -15,6 +15,7 @@ def path(model: Any, *, target: int | None = None, ax: Axes = None) -> Axes:
     """Each coefficient against alpha, with a line at the alpha that was chosen.
 
     `model` is a fitted `RidgeCV`, `LassoCV` or `ElasticNetCV`, or a pipeline that ends in one.
+    With `standardize=True`, each is times its column's standard deviation.
     """
     estimator = _cross_validated(model)
     if estimator.coef_path_ is None:
@@ -24,15 +25,19 @@ def path(model: Any, *, target: int | None = None, ax: Axes = None) -> Axes:
     alphas = np.atleast_2d(estimator.alphas_)
     alphas = alphas[_chosen_ratio(estimator) % len(alphas)]
     ax = new_axes() if ax is None else ax
-    draw_weights(ax, alphas, coefs[column].T, feature_names(model, estimator), intercept=False)
-    _mark(ax, alphas, np.broadcast_to(estimator.alpha_, len(coefs))[column], "Coefficient")
+    weights, y_label = coefs[column].T, "Coefficient"
+    if estimator.standardize and hasattr(estimator, "_scale_"):
+        weights, y_label = weights * estimator._scale_, "Standardised coefficient"
+    draw_weights(ax, alphas, weights, feature_names(model, estimator), intercept=False)
+    _mark(ax, alphas, np.broadcast_to(estimator.alpha_, len(coefs))[column], y_label)
     return ax
 
 
 def cv(model: Any, *, target: int | None = None, ax: Axes = None) -> Axes:
     """The mean squared error over the folds against alpha, within a band of one standard error.
 
-    `model` is as for `path`. With `alpha_per_target`, `target` picks one.
+    `model` is as for `path`. With `alpha_per_target`, `target` picks one. A dashed line marks
+    a lasso's `alpha_1se_`.
     """
     estimator = _cross_validated(model)
     errors, chosen, names = estimator.mse_path_, estimator.alpha_, [None]
@@ -53,6 +58,9 @@ def cv(model: Any, *, target: int | None = None, ax: Axes = None) -> Axes:
     if len(names) > 1:
         ax.legend(frameon=False)
     _mark(ax, grids, chosen, "Mean squared error on held-out rows")
+    if hasattr(estimator, "alpha_1se_"):
+        ax.axvline(estimator.alpha_1se_, **_CHOSEN | {"linestyle": "--"})
+        ax.set_title(f"{ax.get_title()}; one-standard-error alpha = {estimator.alpha_1se_:.3g}")
     return ax
 
 

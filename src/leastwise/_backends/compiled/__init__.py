@@ -7,5 +7,6 @@ from .descent import descend
 from .groups import group_sums
 from .products import moments
 from .projection import project
+from .subsystems import UpdatedSubsystems
 
-__all__ = ["descend", "group_sums", "moments", "project"]
+__all__ = ["UpdatedSubsystems", "descend", "group_sums", "moments", "project"]

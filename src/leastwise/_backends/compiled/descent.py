@@ -6,6 +6,7 @@ from ..blocks import Floats, Indices, Iterate, Pace, Shifted
 from .compiler import Kernel
 from .language import Code, Memory, Value
 from .matrices import Storage
+from .vectors import add_multiple, dot
 
 # How many rows ahead a row is fetched into the cache.
 _LOOK_AHEAD = 4
@@ -52,16 +53,6 @@ def _descend(
     def values_of(row: Value) -> Memory:
         return Memory(matrix, dtype) + Memory(rows, np.int64)[row] * p
 
-    def dot(left: Memory, right: Memory) -> Value:
-        sums = {lanes: code.variable(0, np.float64, lanes) for lanes in (4 * most_lanes, 1)}
-        for j, lanes in code.strips(p, 4 * most_lanes):
-            sums[lanes] += left.vector(j, lanes) * right.vector(j, lanes)
-        return sums[4 * most_lanes].sum() + sums[1]
-
-    def add(out: Memory, factor: Value | int, values: Memory, count: Value) -> None:
-        for j, lanes in code.strips(count, most_lanes):
-            out[j] = out.vector(j, lanes) + values.vector(j, lanes) * factor
-
     for first in code.range(0, n_rows, batch_size):
         for row in code.range(first, n_rows.minimum(first + batch_size)):
             source, own = values_of(row), Z + row * (k + 1)
@@ -71,13 +62,13 @@ def _descend(
                     upcoming.prefetch(j)
                     shifted = source.vector(j, lanes).to(np.float64) - centre.vector(j, lanes)
                     x[j] = shifted * scale.vector(j, lanes) * root
-                state[0] = state[0].maximum(state[3] + dot(x, x))
+                state[0] = state[0].maximum(state[3] + dot(code, x, x, p))
                 for target in code.range(0, k):
-                    error = dot(x, coef + target * p) - own[1 + target]
-                    add(gradient + target * p, error, x, p)
+                    error = dot(code, x, coef + target * p, p) - own[1 + target]
+                    add_multiple(code, gradient + target * p, error, x, p)
         state[0] = state[0].maximum(state[3])
         rate = state[1].where(state[1] > 0, state[2] / state[0])
-        add(coef, rate * -1, gradient, k * p)
-        add(total, 1, coef, k * p)
+        add_multiple(code, coef, rate * -1, gradient, k * p)
+        add_multiple(code, total, 1, coef, k * p)
         for j in code.range(0, k * p):
             gradient[j] = 0

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from ..blocks import Floats, Indices, Shifted
+from ..blocks import Codes, Floats, Shifted
 from .compiler import Kernel
 from .language import Code, Memory, Value
 from .tiles import Plan, Tile
@@ -13,14 +13,14 @@ from .tiles import Plan, Tile
 _LOOK_AHEAD = 16
 
 
-def group_sums(
-    columns: Sequence[Shifted], factors: Floats | None, codes: Indices, n_groups: int
-) -> Floats:
-    plan = Plan(columns, np.float64, weighted=factors is not None)
-    sums, codes = np.zeros((n_groups, plan.width)), np.ascontiguousarray(codes)
+def group_sums(columns: Sequence[Shifted], factors: Floats | None, groups: Codes) -> Floats:
+    plan, codes = Plan(columns, np.float64, factors is not None), np.ascontiguousarray(groups.codes)
     given = 0 if factors is None else np.ascontiguousarray(factors, np.float64)
-    _add_by_group(codes.dtype)(plan.table, given, codes, sums)
-    return sums
+    # Rounding grows with the length of a sum, so many rows are added up a stretch at a time.
+    stretch, total = 2048 + 64 * groups.n_levels, np.zeros((groups.n_levels, plan.width))
+    recent = np.zeros_like(total) if plan.n_rows > stretch else total
+    _add_by_group(codes.dtype)(plan.table, given, codes, stretch, recent, total, total.size)
+    return total
 
 
 @Kernel
@@ -31,21 +31,29 @@ def _add_by_group(
     plan: Value,
     factors: Value,
     codes: Value,
-    sums: Value,
+    stretch: Value,
+    recent: Value,
+    total: Value,
+    size: Value,
 ) -> None:
-    tile = Tile(code, plan, np.float64)
+    tile, sums = Tile(code, plan, np.float64), Memory(recent, np.float64)
 
     def sums_of(row: Value) -> Memory:
-        return Memory(sums, np.float64) + Memory(codes, dtype)[row].to(np.int64) * tile.width
+        return sums + Memory(codes, dtype)[row].to(np.int64) * tile.width
 
-    for first, n_rows in tile.each(0, tile.n_rows):
-        with code.when(factors.differs(0)):
+    for start in code.range(0, tile.n_rows, stretch):
+        for first, n_rows in tile.each(start, tile.n_rows.minimum(start + stretch)):
+            with code.when(factors.differs(0)):
+                for row in code.range(0, n_rows):
+                    tile.roots[row] = Memory(factors, np.float64)[first + row]
+            tile.read(first, n_rows)
             for row in code.range(0, n_rows):
-                tile.roots[row] = Memory(factors, np.float64)[first + row]
-        tile.read(first, n_rows)
-        for row in code.range(0, n_rows):
-            own, later = sums_of(first + row), (first + row + _LOOK_AHEAD).minimum(tile.n_rows - 1)
-            for offset in code.range(0, tile.width + 7, 8):
-                sums_of(later).prefetch(offset)
-            for j in code.range(0, tile.width):
-                own[j] += tile.column(j)[row]
+                own, later = sums_of(first + row), first + row + _LOOK_AHEAD
+                upcoming = sums_of(later.minimum(tile.n_rows - 1))
+                for offset in code.range(0, tile.width + 7, 8):
+                    upcoming.prefetch(offset)
+                for j in code.range(0, tile.width):
+                    own[j] += tile.column(j)[row]
+        for cell in code.range(0, size.where(recent.differs(total), 0)):
+            Memory(total, np.float64)[cell] += sums[cell]
+            sums[cell] = 0

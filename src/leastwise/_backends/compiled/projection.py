@@ -22,7 +22,7 @@ def project(
     centre = np.concat([shifted.centre for shifted in columns])
     # A row for each column: its centre, and then its factor in each result.
     table = np.concat([centre[:, None], matrix[1:]], axis=1).astype(precision, order="C")
-    results = np.empty((matrix.shape[1], len(parts[0])), precision)
+    results = np.empty((matrix.shape[1], parts[0].shape[0]), precision)
     results[...] = matrix[:1].T
     start, shifts = 0, bool(centre.any())
     for part in parts:

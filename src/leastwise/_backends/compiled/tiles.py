@@ -26,15 +26,16 @@ class Plan:
     """Where the input lies, and the tile to read it into, as a table that a kernel can follow."""
 
     def __init__(self, columns: Sequence[Shifted], precision: Precision, weighted: bool) -> None:
-        parts = [part for shifted in columns for part in shifted.parts]
+        parts = [part for shifted in columns for part in shifted.parts if part.shape[1]]
+        has_gaps = weighted and any(shifted.has_gaps for shifted in columns)
         self._centre = np.concat([shifted.centre for shifted in columns], dtype=np.float64)
-        self.n_rows, self.width = len(parts[0]), 1 + len(self._centre)
+        self.n_rows, self.width = columns[0].parts[0].shape[0], 1 + len(self._centre)
         self._tile = np.zeros((self.width + SPARE_COLUMNS) * _COLUMN_STEP + 64, np.uint8)
         tile = (self._tile.ctypes.data + 63) & -64  # aligned with the cache's lines
         length = _COLUMN_BYTES // np.dtype(precision).itemsize // (1 + (self.width <= _NARROW))
         table = [self.n_rows, self.width, length, tile, self._centre.ctypes.data, len(parts)]
         for part in parts:
-            reader = _read(Storage.of(part), precision, weighted)
+            reader = _read(Storage.of(part), precision, weighted, has_gaps)
             table += [reader.address, part.ctypes.data, *part.strides, part.shape[1]]
         self.table = np.array(table, np.int64)
 
@@ -93,6 +94,7 @@ def _read(
     storage: Storage,
     precision: Precision,
     weighted: bool,
+    has_gaps: bool,
     *,
     source: Value,
     down: Value,
@@ -110,7 +112,8 @@ def _read(
     def store(row: Value, column: Value, values: Value, middle: Value) -> None:
         values = (values.to(exact) - middle).to(precision)
         if weighted:
-            values *= Memory(roots, precision).vector(row, values.lanes)
+            factors = Memory(roots, precision).vector(row, values.lanes)
+            values = (values.where(factors.differs(0), 0) if has_gaps else values) * factors
         next_column(tile, column)[row] = values
 
     for column in code.range(0, width):

@@ -1,0 +1,44 @@
+"""Polars' lazy frames, PyArrow's datasets and DuckDB's relations, as streams that can be reread."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+import narwhals.stable.v2 as nw
+
+from ..layout import check_has_columns
+from ..tables.frames import wrap
+from ..tables.table import UserData
+
+# A batch holds about this many values: enough that its fixed costs do not count.
+_BATCH_VALUES = 2**22
+
+
+def is_lazy(data: UserData) -> bool:
+    if isinstance(frame := wrap(data), nw.LazyFrame):
+        return frame.implementation.is_polars() or frame.implementation.is_duckdb()
+    return hasattr(data, "scanner") and hasattr(data, "to_batches")
+
+
+def column_names(lazy: UserData) -> list[str]:
+    frame = wrap(lazy)
+    return list(frame.collect_schema() if isinstance(frame, nw.LazyFrame) else lazy.schema.names)
+
+
+@dataclass(frozen=True)
+class LazyBatches:
+    """Only the columns that are used are read."""
+
+    lazy: UserData
+    columns: Sequence[str]
+
+    def __iter__(self) -> Iterator[UserData]:
+        columns, frame = list(dict.fromkeys(self.columns)), wrap(self.lazy)
+        check_has_columns("The frame", column_names(self.lazy), columns)
+        n_rows = max(_BATCH_VALUES // len(columns), 1000)
+        if not isinstance(frame, nw.LazyFrame):
+            ahead = {"batch_readahead": 2, "fragment_readahead": 1}
+            yield from self.lazy.to_batches(columns=columns, batch_size=n_rows, **ahead)
+        elif frame.implementation.is_polars():
+            yield from frame.select(columns).to_native().collect_batches(chunk_size=n_rows)
+        else:
+            yield from frame.select(columns).to_native().to_arrow_reader(n_rows)

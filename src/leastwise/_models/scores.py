@@ -1,0 +1,112 @@
+"""Scores of any of our estimators on rows that it was not fitted to."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, replace
+
+import numpy as np
+from sklearn.base import clone
+
+from .._backends import Floats
+from .._data import InMemory, NoWeightError, Part, Roles, Source, UserData, rows_or_batches
+from .._digest import Centred
+from .._selection import Splitting, as_splits, read_folds, splits_of
+from .._solvers import reduce_rows
+from .base import LinearModel
+from .on_digest import DigestModel
+
+
+@dataclass(frozen=True, eq=False)
+class CVScores:
+    """What `cv_scores` returns. With several targets, each score is their mean.
+
+    Attributes
+    ----------
+    r2, mse : ndarray of shape (n_folds,)
+        A fold of one row has an R² of NaN.
+    """
+
+    r2: Floats
+    mse: Floats
+
+
+def cv_scores(
+    model: UserData,
+    X: UserData,
+    y: UserData = None,
+    sample_weight: UserData = None,
+    *,
+    cv: UserData = 5,
+    groups: UserData = None,
+    target: str | Sequence[str] | None = None,
+    features: Sequence[str] | None = None,
+    weight: str | None = None,
+    missing: str | None = None,
+) -> CVScores:
+    """Fit a copy of `model` to each fold's training rows, and score it on the test rows.
+
+    That takes one read of the data, which may be a stream or a Dask collection. Only
+    `SGDRegressor` and the CV estimators read each fold again, and need the rows in memory.
+
+    Parameters
+    ----------
+    model : one of leastwise's estimators
+    X, y, sample_weight
+        As for `fit`. Without y, X is a stream of batches.
+    cv : int, splitter or iterable of (train, test) rows, default=5
+    groups : array, optional
+        For a splitter that uses them.
+    target, features, weight
+        As for `fit_batches`.
+    missing : "raise" or "drop", optional
+        By default, the model's.
+
+    Examples
+    --------
+    >>> import leastwise as lw
+    >>> from sklearn.datasets import load_diabetes
+    >>> lw.cv_scores(lw.Ridge(0.1), *load_diabetes(return_X_y=True), cv=3).r2.round(2)
+    array([0.46, 0.5 , 0.51])
+    """
+    if not isinstance(model, LinearModel):
+        raise TypeError(
+            f"cv_scores takes one of leastwise's estimators, not a {type(model).__name__}. "
+            "For a pipeline, use scikit-learn's cross_validate."
+        )
+    model = model if missing is None else clone(model).set_params(missing=missing)
+    source = rows_or_batches(
+        X, y, sample_weight, groups, Roles(target, features, weight), model._intake()
+    )
+    scores = []
+    for fitted, test in _fits(model, source, splits_of(cv, source, X, y)):
+        r2, mse = fitted._predictor().scores_on(test)
+        scores.append((r2 if test.n_rows > 1 else np.nan, mse))
+    if not scores:
+        raise ValueError("No fold of cv has both training and test rows of positive weight.")
+    return CVScores(*np.array(scores).T)
+
+
+def _fits(
+    model: LinearModel, source: Source, splitting: Splitting
+) -> Iterator[tuple[LinearModel, Centred]]:
+    if isinstance(model, DigestModel):
+        outcome = read_folds(source, splitting)
+        outcome.warn()
+        for fold in outcome.value.each:
+            quiet = replace(outcome.holding(fold.train), fallback=None)
+            yield clone(model)._fit_rows(model._solver(), quiet), fold.test
+        return
+    if not isinstance(source, InMemory):
+        raise TypeError(
+            f"{type(model).__name__} has to read each fold's rows again, so cv_scores needs them "
+            "in memory, and not as a stream or Dask collection."
+        )
+    source.outcome(None).warn()
+    data, backend = source.part.data, source.part.backend
+    data.check_values()
+    for train, test in (split.of(data) for split in as_splits(data, splitting)):
+        with suppress(NoWeightError):
+            yield (
+                clone(model)._fit_source(InMemory(Part(train, backend))),
+                reduce_rows(test, backend),
+            )

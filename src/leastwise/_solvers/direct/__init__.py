@@ -1,0 +1,1 @@
+"""Least squares and ridge, in one way for each shape of problem."""

@@ -1,0 +1,89 @@
+"""Invert a factor as far as its rounding allows."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from ..._backends import Array, Backend
+from ..._digest import MOST_INFLATION, cholesky
+
+
+class Inverse(NamedTuple):
+    """`R · basis = Q · triangle`. With no `basis` and `Q`, R is `triangle` itself."""
+
+    triangle: Array
+    basis: Array | None = None
+    """Orthonormal columns that span the rows of R."""
+    Q: Array | None = None
+    collinear: Sequence[int] = ()
+
+    @property
+    def rank(self) -> int:
+        return int(self.triangle.shape[0])
+
+    def solve(self, C: Array, backend: Backend) -> Array:
+        """The W of least norm that minimises `‖RW − C‖`."""
+        W = C if self.Q is None else self.Q.mT @ C
+        if self.rank:
+            W = backend.solve_triangular(self.triangle, W, lower=False)
+        return W if self.basis is None else self.basis @ W
+
+    def whitener(self, backend: Backend) -> Array:
+        """P, such that the columns of RP are orthonormal."""
+        P = backend.invert_triangular(self.triangle, lower=False) if self.rank else self.triangle
+        return P if self.basis is None else self.basis @ P
+
+
+def invert(R: Array, rounding: Array, backend: Backend) -> Inverse:
+    """R is wide or upper triangular. Its columns have norm 1, and are known to `rounding`."""
+    xp = backend.xp
+    n_rows, p = R.shape
+    if p == 0:
+        return Inverse(R[:0, :], Q=R)
+    if n_rows == p and _is_far_from_singular(R, rounding, backend):
+        return Inverse(R)
+
+    # In these units rounding moves each column by up to 1, and so Rv by up to ‖v‖₁.
+    _, singular_values, directions = xp.linalg.svd(R / rounding, full_matrices=False)
+    (kept,) = xp.nonzero(singular_values > xp.sum(xp.abs(directions), axis=1))
+    rank = kept.shape[0]
+    if rank == p:
+        return Inverse(R)
+    if rank == 0:
+        return Inverse(R[:0, :0], R[:0, :].mT, R[:, :0], list(range(p)))
+
+    basis, _ = xp.linalg.qr((xp.take(directions, kept, axis=0) * rounding).mT)
+    Q, triangle = xp.linalg.qr(R @ basis)
+    # A column is collinear if more of it lies outside that span than rounding explains.
+    outside = 1 - xp.sum(basis * basis, axis=1)
+    noise = 1e-12 + xp.sum(outside * rounding**2) / (p - rank)
+    collinear = outside > xp.minimum(noise, xp.max(outside) / 100)
+    return Inverse(triangle, basis, Q, np.flatnonzero(backend.to_numpy(collinear)).tolist())
+
+
+def _is_far_from_singular(R: Array, rounding: Array, backend: Backend) -> bool:
+    """A test that spares most problems the SVD: `1/σ ≤ ‖R⁻¹‖_F`, and `‖v‖₁ ≤ √p`."""
+    xp, p = backend.xp, R.shape[0]
+    if not xp.all(xp.abs(xp.linalg.diagonal(R)) > rounding):
+        return False
+    inverse = backend.invert_triangular(R, lower=False) * rounding[:, None]
+    return bool(p * xp.sum(inverse * inverse) < 1)
+
+
+def penalised_whitener(
+    R: Array, roots: Array, rounding: Array, backend: Backend
+) -> tuple[Array, bool]:
+    """P, such that `PPᵀ` inverts `RᵀR + diag(roots²)`, and whether that is well conditioned.
+
+    The columns of R have norm 1.
+    """
+    xp, p = backend.xp, R.shape[1]
+    identity = xp.eye(p, dtype=xp.float64, device=backend.device)
+    if p and xp.max(rounding) * p < 1e-3:
+        factor = cholesky(R.mT @ R + identity * roots**2, backend)
+        if factor is not None and factor.inflation.max() <= MOST_INFLATION[np.float64]:
+            return factor.inverse.mT, True
+    norms = xp.sqrt(1 + roots**2)
+    triangle = xp.linalg.qr(xp.concat([identity * roots, R]) / norms).R if p else identity
+    return invert(triangle, rounding / norms, backend).whitener(backend) / norms[:, None], False
