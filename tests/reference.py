@@ -38,6 +38,8 @@ class Reference:
         loads = target @ self.Q
         self.coef, self.residuals = (self.inverse @ loads)[1:], target - self.Q @ loads
         self.room, self.df = 1 - np.sum(self.Q**2, axis=1), n - p - 1
+        self.cancelling = 1e3 * np.finfo(LONG).eps / max(self.room.min(), 1e-30)
+        self.rmse = np.sqrt(self.residuals @ self.residuals / self.weights.sum())
         self.x_sd = np.sqrt(shares @ (X - x_mean) ** 2)
         self.y_sd = np.sqrt(shares @ (y - y_mean) ** 2)
 

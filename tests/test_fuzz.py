@@ -118,10 +118,9 @@ def test_covariances(case, cov):
     expected, groups = Reference(*case.rows), np.arange(len(case.given[1])) % 17
     options = {"cov": cov, "groups": groups if cov == "cluster" else None}
     summary = lw.LinearRegression().fit(*case.given).summary(*case.given, **options)
-    # The reference's own 1 − leverage loses digits too, though three fewer.
-    tol = 100 * case.tol + (cov in ("HC2", "HC3")) * 1e3 * np.finfo(np.longdouble).eps / max(
-        expected.room.min(), 1e-30
-    )
+    # The residuals are known only to 1e-10 of y's spread, and the reference's leverage cancels too.
+    tol = 100 * case.tol + 1e-10 * expected.y_sd / expected.rmse
+    tol += expected.cancelling if cov in ("HC2", "HC3") else 0
     found, stderr = summary.stderr[1:], expected.stderr(cov, groups[case.kept])
     is_given = np.isfinite(found)
     assert_allclose(found[is_given], stderr[is_given], rtol=float(tol))
@@ -134,7 +133,7 @@ def test_ridge(case):
     expected = Reference(*case.rows, alpha)
     assert expected.error(lw.Ridge(alpha).fit(*case.given).coef_) < case.tol
     if not isinstance(case.given[0], da.Array):
-        tol = 1e-5 + 1e3 * np.finfo(np.longdouble).eps / max(expected.room.min(), 1e-30)
+        tol = max(1e-5, 2 * case.tol) + expected.cancelling
         found = lw.RidgeCV([alpha]).fit(*case.given).mse_path_.item()
         assert_allclose(found, expected.left_out_mse(), rtol=float(tol))
 

@@ -158,7 +158,7 @@ def test_path_and_cv(on, rng, model):
     assert_allclose([line.get_ydata() for line in ax.lines[:4]], model.coef_path_)
     assert model.alpha_ in ax.lines[0].get_xdata()
     ax = lw.plot.cv(model)
-    *curves, chosen = ax.lines
+    *curves, chosen = ax.lines[: -1 if hasattr(model, "alpha_1se_") else None]
     assert_allclose(np.squeeze([it.get_ydata() for it in curves]), model.mse_path_.mean(axis=-1))
     assert chosen.get_xdata()[0] == model.alpha_
 
