@@ -4,7 +4,7 @@ from pathlib import Path
 
 import nox
 
-nox.options.sessions = ["tests", "lint", "types", "install", "cupy_wheel"]
+nox.options.sessions = ["tests", "lint", "types", "install", "cupy_wheel", "torch"]
 nox.options.default_venv_backend = "venv"
 nox.options.reuse_venv = "yes"
 
@@ -57,9 +57,17 @@ def lowest(session):
 
 @nox.session
 def cupy_wheel(session):
-    """Check our CuPy calls against the real wheel, which imports without a driver."""
-    session.install("-e", ".[test]", "cupy-cuda13x", "cuda-toolkit[cublas,cusparse]==13.*")
+    """Check our CuPy calls and our CUDA kernel against the real wheels, with no driver."""
+    session.install("-e", ".[test]", "cupy-cuda13x", "cuda-toolkit[cublas,cusparse,nvrtc]==13.*")
     session.run("pytest", "tests/test_cupy_wheel.py")
+
+
+@nox.session
+def torch(session):
+    """Every backend's tests, on CPU tensors."""
+    session.install("-e", ".[test]", "torch==2.13.0")
+    session.run("pytest", "--backend=torch", *session.posargs)
+    session.run("pytest", "tests/test_device.py", "-k", "tensor")
 
 
 @nox.session

@@ -38,10 +38,27 @@ def other_estimators(bench, X, y, expected):
         "HC1": lambda: plain.summary(X, y, cov="HC1").coef[1:],
         "Clusters": lambda: plain.summary(X, y, cov="cluster", groups=groups).coef[1:],
     }
-    best, answers = bench.time(calls, rounds=2)
-    for name in calls.keys() - {"LassoCV"}:
-        check(answers[name], plain.coef_, X.dtype, 1e-8)
-    return {f"{name} on up to 2M rows, ms": ms(seconds) for name, seconds in best.items()}
+    for name, call in calls.items():
+        best, answers = bench.time({"": call}, rounds=2)
+        if name != "LassoCV":
+            check(answers[""], plain.coef_, X.dtype, 1e-8)
+        yield f"{name} on up to 2M rows, ms", ms(best[""])
+
+
+def where_to_solve(bench):
+    """Both sides of the number of features from which a digest is solved on the device."""
+    for width in (128, 256, 512, 1024, 2048) if bench.share > 0.01 else (32,):
+        digest = lw.digest(*independent(2 * width, width))
+        for model in (lw.LinearRegression(), lw.Lasso(0.01)):
+
+            def coef(least_order, model=model, digest=digest):
+                backend = bench.varied(least_order=least_order)
+                return model.set_params(backend=backend).fit_digest(digest).coef_
+
+            best, answers = bench.time({"device": partial(coef, 0), "host": partial(coef, 10**9)})
+            check(answers["device"], answers["host"], "float64", 1e-8)
+            work = f"{type(model).__name__} on a digest of {width} features"
+            yield f"{work}: on the device, and on the host, ms", ", ".join(map(ms, best.values()))
 
 
 def other_shapes(bench):
@@ -68,9 +85,5 @@ def other_shapes(bench):
         calls = {"here": partial(coef, model, X, y, bench.name)}
         best, answers = bench.time(calls | {"host": partial(coef, model, X, y, "numpy")}, rounds=2)
         check(answers["here"], answers["host"], X.dtype, 1e-6)
-        yield {
-            "Work": work,
-            "Shape": shape_label(*X.shape),
-            "ms": ms(best["here"]),
-            "Gain on NumPy": times(best["host"] / best["here"]),
-        }
+        gain = times(best["host"] / best["here"])
+        yield f"{work}, {shape_label(*X.shape)}: ms (gain on NumPy)", f"{ms(best['here'])} ({gain})"

@@ -41,3 +41,17 @@ def reference(xp, X, y, step):
             cross + rows.T @ y[start : start + step].astype("float64"),
         )
     return xp.linalg.solve(gram, cross)[1:]
+
+
+def pinned_upload(size):
+    """A call that uploads this many bytes as fast as the bus can, and that size."""
+    import cupy
+    import cupyx
+
+    host, device = cupyx.empty_pinned(size, np.uint8), cupy.empty(size, dtype=np.uint8)
+
+    def upload():
+        device.set(host)
+        return device[:1]
+
+    return upload, size

@@ -11,7 +11,8 @@ import pytest
 from hypothesis import HealthCheck, settings
 
 import leastwise as lw
-from leastwise._backends import cupy_backend
+from leastwise._backends import registry
+from leastwise._backends.cupy_backend import CuPyBackend
 from leastwise._tuning import TUNING
 
 settings.register_profile(
@@ -32,7 +33,7 @@ def strict_backend():
     device = array_api_strict.Device("device1")
     backend = lw.Backend("strict", array_api_strict, device)
     backend.block_bytes = SMALL_BLOCK_BYTES
-    backend.most_unshifted_loss = cupy_backend.CuPyBackend.most_unshifted_loss
+    backend.most_unshifted_loss = CuPyBackend.most_unshifted_loss
     return backend
 
 
@@ -98,7 +99,7 @@ def tune(monkeypatch):
 
 
 @pytest.fixture(params=["defaults", *lw.available_backends()])
-def on(request, tune):
+def on(request, tune, monkeypatch):
     """The backend under test.
 
     Small data would skip the pass, so it is sent through it, in small blocks, on every
@@ -108,6 +109,8 @@ def on(request, tune):
         return Platform(lw.get_backend("numpy"))
     tune(few_values=0, least_compiled_values=0, least_gpu_order=0)
     tune(cpu_block_bytes=SMALL_BLOCK_BYTES, gpu_block_bytes=4 * SMALL_BLOCK_BYTES)
+    if request.param == "torch":  # its tensors then stand for those of a GPU that CuPy cannot use
+        monkeypatch.setattr(registry, "can_be_viewed", lambda tensor: False)
     return Platform(lw.get_backend(request.param))
 
 

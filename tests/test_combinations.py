@@ -8,6 +8,7 @@ import scipy.sparse
 import sklearn
 import sklearn.linear_model as sk
 from numpy.testing import assert_allclose
+from optional import optional
 from problems import ESTIMATORS, assert_same_model, correlated
 from sklearn.base import clone
 from sklearn.metrics import get_scorer
@@ -18,8 +19,8 @@ from threadpoolctl import threadpool_info
 
 import leastwise as lw
 
-pd, pl, pa = map(pytest.importorskip, ("pandas", "polars", "pyarrow"))
-da, dd = map(pytest.importorskip, ("dask.array", "dask.dataframe"))
+pd, pl, pa = map(optional, ("pandas", "polars", "pyarrow"))
+da, dd = map(optional, ("dask.array", "dask.dataframe"))
 
 TIGHT = {"tol": 1e-13, "max_iter": 10**5}
 # Each with its reference. The other alpha is so large that it loses on any folds.

@@ -9,11 +9,15 @@ from pathlib import Path
 import pytest
 
 import leastwise as lw
+from leastwise._backends.cuda.fused import Variant
 
 pytest.importorskip("cupy", reason="needs the CuPy wheel: `nox -s cupy_wheel`")
 
 ROOT = Path(__file__).parents[1]
-SOURCES = [*Path(lw.__file__).parent.rglob("*.py"), *ROOT.glob("benchmarks/gpu*.py")]
+SOURCES = [
+    *(it for it in Path(lw.__file__).parent.rglob("*.py") if "torch" not in it.name),
+    *ROOT.glob("benchmarks/gpu*.py"),
+]
 PREFIXES = {
     r"(\w+\.)*xp\.": "array_api_compat.cupy.",
     r"(?=cupyx?\.)": "",
@@ -96,3 +100,24 @@ def test_real_fallback_names_its_cause():
     with pytest.warns(lw.BackendFallbackWarning, match="nvidia-smi"):
         model = lw.LinearRegression(backend="cupy").fit([[0], [1]], [1, 3])
     assert model.backend_ == "numpy"
+
+
+VARIANTS = [
+    Variant("d", "d", "d", None, 3, 1, False),
+    Variant("f", "f", "d", "d", 15, 1, True),
+    Variant("d", "d", "d", "d", 32, 1, False),
+    Variant("d", "h", "?", "l", 38, 1, True),
+    Variant("f", "f", "f", None, 39, 0, False),
+]
+
+
+@pytest.mark.parametrize("variant", VARIANTS, ids=str)
+@pytest.mark.parametrize("architecture", [75, 90, "newest"])
+def test_the_fused_kernel_compiles_with_no_spill(variant, architecture):
+    from cupy.cuda import nvrtc
+
+    architecture = max(nvrtc.getSupportedArchs()) if architecture == "newest" else architecture
+    program = nvrtc.createProgram(variant.source(), "moments.cu", (), ())
+    nvrtc.compileProgram(program, ["-std=c++17", f"-arch=sm_{architecture}", "--ptxas-options=-v"])
+    log = nvrtc.getProgramLog(program)
+    assert "0 bytes stack frame, 0 bytes spill stores, 0 bytes spill loads" in log, log

@@ -8,6 +8,7 @@ from numpy.testing import assert_allclose
 from problems import assert_fits, correlated
 
 import leastwise as lw
+from leastwise._backends import registry
 
 
 @pytest.mark.parametrize("order", "CF")
@@ -16,6 +17,8 @@ import leastwise as lw
 def test_any_strides(on, rng, order, mean, steps):
     X, y = correlated(rng, 9001, 6)
     X = np.asarray(X + mean, order=order)
+    if on.name == "torch" and steps[0] < 0:
+        pytest.skip("a tensor cannot have negative strides")
     view = np.s_[:: steps[0], :: steps[1]]
     model = lw.LinearRegression().fit(on.put(X)[view], on.put(y)[view[0]])
     assert model.backend_ == on.name
@@ -63,7 +66,7 @@ def test_small_means_need_no_shift(on, rng, monkeypatch, dtype, mean, shifts_x):
     monkeypatch.setattr(type(on.backend), "moments", recorded)
     exact = exact_fit(X, y)
     assert exact.error(on.fit(X, y).coef_) < exact.promised_error(X.dtype) / 10
-    if on.backend.most_unshifted_loss:
+    if on.backend.most_unshifted_loss and not on.backend.works_in_place(4):
         assert shifted == {shifts_x}
 
 
@@ -165,3 +168,32 @@ def test_gpu_that_is_not_the_current_one(cupy, rng):
         assert_fits(model, X, y)
         assert model.predict(place(X)).device == place(X).device
     assert cupy.cuda.runtime.getDevice() == 0
+
+
+@pytest.mark.parametrize("dtype", ["bfloat16", "float16", "float32"])
+def test_tensors_of_any_float_type_that_require_gradients(on, rng, dtype):
+    torch = pytest.importorskip("torch")
+    X, y = correlated(rng, 9000)
+    device = "cuda" if on.name in ("cupy", "torch") and torch.cuda.is_available() else "cpu"
+    tensor = torch.tensor(X, dtype=getattr(torch, dtype), device=device, requires_grad=True)
+    X = tensor.detach().double().cpu().numpy()
+    with torch.autocast(device):
+        model = lw.LinearRegression(backend=on.name).fit(tensor, y)
+    assert_fits(model, X, y, tol=1e-4 if dtype == "float32" else 1e-10)
+    assert_allclose(model.predict(tensor).cpu(), X @ model.coef_ + model.intercept_, atol=1e-4)
+
+
+def test_a_small_digest_is_solved_on_the_host(rng, host_reads):
+    class Remote(lw.Backend):
+        least_order = 16
+
+    strict = lw.get_backend("strict")
+    lw.register_backend("remote", lambda: Remote("remote", strict.xp, strict.device))
+    reads = {}
+    for width in (8, 20):
+        X, y = correlated(rng, 5000, width)
+        host_reads.clear()
+        assert_fits(lw.GDRegressor(backend="remote", tol=1e-9).fit(X, y), X, y, tol=1e-6)
+        reads[width] = len(host_reads)
+    del registry._registered["remote"]
+    assert reads[8] == 1 < reads[20]

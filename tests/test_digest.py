@@ -10,12 +10,12 @@ from problems import assert_fits, correlated
 
 import leastwise as lw
 from leastwise._backends import numpy_backend
-from leastwise._data import Table, as_dataset
+from leastwise._data import Intake, Table, as_dataset
 from leastwise._digest import digest_dataset
 
 
 def digest_of(on, X, y, weights=None):
-    return digest_dataset(as_dataset(on.put(X), on.put(y), on.put(weights)), on.backend)
+    return digest_dataset(as_dataset(on.put(X), on.put(y), on.put(weights), Intake()), on.backend)
 
 
 @pytest.mark.parametrize("shape", [(3, 7), (7, 7), (8, 7), (9001, 1), (9001, 3), (9001, 40)])

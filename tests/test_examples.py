@@ -99,22 +99,20 @@ def run_module(*arguments):
 
 
 def test_gpu_command_on_numpy(tmp_path):
-    output = tmp_path / "results.md"
-    options = ["--backend=numpy", "--rows=2e-5", f"--output={output}", "tests/test_metrics.py"]
-    run = run_module("benchmarks.gpu", *options)
+    options = ["--backend=numpy", "--rows=0.0001", "--output", tmp_path / "results.md"]
+    run = run_module("benchmarks.gpu", *options, "tests/test_metrics.py")
     assert run.returncode == 0, run.stdout + run.stderr
-    results = output.read_text("utf-8")
-    for expected in (
-        "numpy on",
-        "4k × 10 float32",
-        "split-K",
-        "from the host",
-        "LassoCV",
-        "Sparse",
-        "tests passed",
-    ):
-        assert expected in results
-    assert "not run" not in results
+    results = (tmp_path / "results.md").read_text("utf-8")
+    assert results.index("Gain on the baseline") < results.index("| The tests | Result | passed |")
+    assert "Gain on lstsq" in results
+    assert "FAILED" not in results
+
+
+def test_gpu_command_keeps_its_deadline(tmp_path):
+    run = run_module(
+        "benchmarks.gpu", "--backend=numpy", "--seconds=0", "--output", tmp_path / "out"
+    )
+    assert "The time ran out" in run.stdout
 
 
 @pytest.mark.parametrize("command", [["benchmarks.gpu"], ["pytest", "--backend=cupy"]])

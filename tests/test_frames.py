@@ -7,12 +7,13 @@ from decimal import Decimal
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
+from optional import optional
 from problems import assert_fits, correlated
 from sklearn.model_selection import train_test_split
 
 import leastwise as lw
 
-pd, pl, pa = map(pytest.importorskip, ["pandas", "polars", "pyarrow"])
+pd, pl, pa = map(optional, ["pandas", "polars", "pyarrow"])
 
 
 def in_chunks(columns):

@@ -10,12 +10,13 @@ import numpy as np
 import pytest
 import scipy.sparse
 from numpy.testing import assert_allclose
+from optional import optional
 from problems import assert_optimal
 from reference import Reference
 
 import leastwise as lw
 
-pd, pl, da = map(pytest.importorskip, ("pandas", "polars", "dask.array"))
+pd, pl, da = map(optional, ("pandas", "polars", "dask.array"))
 
 # At each edge between two routes: of few values, of compiling, and of few columns.
 SHAPES = [(30, 3), (200, 6), (2730, 5), (2731, 5), (1023, 15), (5957, 10), (5958, 10), (300, 33)]
@@ -132,7 +133,7 @@ def test_ridge(case):
     alpha = case.weights.sum() * 10 ** case.rng.uniform(-6, 1)
     expected = Reference(*case.rows, alpha)
     assert expected.error(lw.Ridge(alpha).fit(*case.given).coef_) < case.tol
-    if not isinstance(case.given[0], da.Array):
+    if not hasattr(case.given[0], "dask"):
         tol = max(1e-5, 2 * case.tol) + expected.cancelling
         found = lw.RidgeCV([alpha]).fit(*case.given).mse_path_.item()
         assert_allclose(found, expected.left_out_mse(), rtol=float(tol))

@@ -4,11 +4,12 @@ import numpy as np
 import pytest
 import scipy.sparse
 from numpy.testing import assert_allclose, assert_equal
+from optional import optional
 from problems import ESTIMATORS, assert_same_model, correlated
 
 import leastwise as lw
 
-pd, pl, pa, da = map(pytest.importorskip, ("pandas", "polars", "pyarrow", "dask.array"))
+pd, pl, pa, da = map(optional, ("pandas", "polars", "pyarrow", "dask.array"))
 
 WAYS = {
     "array": lambda X, on: on.put(X),

@@ -3,13 +3,14 @@
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
+from optional import optional
 from problems import assert_fits, assert_same_model, correlated
 
 import leastwise as lw
 from leastwise._data.sources import lazy
 
-pd, pl, pa, ds = map(pytest.importorskip, ("pandas", "polars", "pyarrow", "pyarrow.dataset"))
-duckdb, h5py, zarr = map(pytest.importorskip, ("duckdb", "h5py", "zarr"))
+pd, pl, pa, ds = map(optional, ("pandas", "polars", "pyarrow", "pyarrow.dataset"))
+duckdb, h5py, zarr = map(optional, ("duckdb", "h5py", "zarr"))
 
 OPENERS = {
     "Polars": pl.scan_parquet,

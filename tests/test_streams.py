@@ -147,7 +147,7 @@ def test_bad_batch_is_numbered_and_loses_nothing(on, rng, n_rows):
 def test_a_generator_is_read_once(on, rng):
     X, y = correlated(rng)
     stream = batches(on, [99], X, y)
-    with pytest.raises(TypeError, match=r"second read\. Use fit_batches"):
+    with pytest.raises(TypeError, match=r"pass it to fit_batches"):
         lw.SGDRegressor().fit(stream, y)
     assert_fits(lw.LinearRegression().fit_batches(stream), X, y)
     with pytest.raises(ValueError, match="read only once"):

@@ -1,19 +1,22 @@
 """`python -m leastwise` prints versions and the state of each backend, for bug reports."""
 
 import platform
+import re
 from importlib.metadata import distributions, version
 
 from threadpoolctl import threadpool_info
 
+from . import __version__
 from ._backends import BackendUnavailableError, backend_names, get_backend
 
-_PACKAGES = ["leastwise", "numpy", "scipy", "scikit-learn", "array-api-compat", "narwhals"]
+_PACKAGES = ["numpy", "llvmlite", "scipy", "scikit-learn", "array-api-compat", "narwhals"]
 
 
 def main() -> None:
     print(f"Python {platform.python_version()} on {platform.platform()}")
-    cupy_builds = sorted({d.name for d in distributions() if (d.name or "").startswith("cupy")})
-    for package in _PACKAGES + cupy_builds:
+    print("leastwise", __version__)
+    optional = {it.name for it in distributions() if re.match("cupy|torch$", it.name or "")}
+    for package in _PACKAGES + sorted(optional):
         print(package, version(package))
     for pool in threadpool_info():
         if pool["user_api"] == "blas":

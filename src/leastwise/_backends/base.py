@@ -248,6 +248,8 @@ class Backend:
 
     def add_by_group(self, rows: Array, groups: Codes) -> Array:
         """The standard cannot add at indices, so this is a product with the groups' indicators."""
+        if not isinstance(groups.codes, np.ndarray):
+            groups = groups._replace(codes=self.to_numpy(groups.codes))
         return self.sparse(as_matrix(groups)).transposed_times(rows)
 
     def sparse(self, matrix: SparseMatrix) -> SparseProducts:

@@ -19,14 +19,15 @@ Precision: TypeAlias = type[np.float32] | type[np.float64]
 
 
 class Codes(NamedTuple):
-    """A categorical column, on the host. It stands for a column of 0 and 1 for each level."""
+    """A categorical column. It stands for a column of 0 and 1 for each level."""
 
-    codes: Indices
+    codes: Array
+    """On the host. Only `group_sums` also takes those that lie on its own device."""
     n_levels: int
 
     @property
     def shape(self) -> tuple[int, int]:
-        return len(self.codes), self.n_levels
+        return int(self.codes.shape[0]), self.n_levels
 
 
 class Sparse(NamedTuple):

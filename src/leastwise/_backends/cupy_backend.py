@@ -4,13 +4,11 @@ from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import cache, cached_property
-from typing import Any
-
-from numpy.typing import NDArray
 
 from .._tuning import TUNING
 from .base import Backend, BackendUnavailableError, SparseProducts
-from .blocks import Array
+from .blocks import Array, Block, Codes, Moments, Shifted, SparseMatrix
+from .cuda.fused import WIDEST, fused_moments
 from .cuda.products import tile_products
 from .cuda.upload import Uploader
 
@@ -24,6 +22,8 @@ class CuPyBackend(Backend):
 
     # A shift moves X through memory twice more, which doubles the time of a narrow fit.
     most_unshifted_loss = 100.0
+    fuses = True
+    """Whether narrow blocks go to our own kernel."""
 
     def __init__(self, index: int) -> None:
         import array_api_compat.cupy
@@ -52,29 +52,28 @@ class CuPyBackend(Backend):
         card = cupy.cuda.runtime.getDeviceProperties(self.index)
         return f"{card['name'].decode()} with {card['totalGlobalMem'] / 2**30:.0f} GiB"
 
-    def asarray(self, host: NDArray[Any]) -> Array:
+    def asarray(self, host: Array) -> Array:
         with self.activate():
             return self.xp.asarray(host)
 
-    def upload(self, host: NDArray[Any], lane: str) -> Array:
+    def upload(self, host: Array, lane: str) -> Array:
         with self.activate():
             return self._uploaders[lane].upload(host)
 
-    def sparse(self, matrix: Any) -> SparseProducts:
+    def sparse(self, matrix: SparseMatrix) -> SparseProducts:
         from cupyx.scipy.sparse import csr_matrix
 
         # cuSPARSE is far quicker along rows than across them, so the transpose gets its own.
         @cache
-        def on_device(transposed: bool) -> Any:
+        def on_device(transposed: bool) -> SparseMatrix:
             with self.activate():
                 return csr_matrix((matrix.T if transposed else matrix).tocsr())
 
         return SparseProducts(lambda W: on_device(False) @ W, lambda E: on_device(True) @ E)
 
-    def to_numpy(self, array: Array) -> NDArray[Any]:
+    def to_numpy(self, array: Array) -> Array:
         with self.activate():
-            host: NDArray[Any] = array.get(order="A")
-        return host
+            return array.get(order="A")
 
     @contextmanager
     def activate(self, order: int = 0) -> Iterator[None]:
@@ -84,8 +83,39 @@ class CuPyBackend(Backend):
         with super().activate(), cupy.cuda.Device(self.index):
             yield
 
+    def moments(self, block: Block) -> Moments:
+        return (self.fuses and fused_moments(self, block)) or super().moments(block)
+
+    def works_in_place(self, n_columns: int = 0, n_results: int = 0) -> bool:
+        return self.fuses and n_columns <= WIDEST and not n_results
+
+    def tile_rows(self, width: int) -> int:
+        return super().tile_rows(width if width > WIDEST else 0)
+
     def longest_sum(self, width: int) -> int:
         return self.tile_rows(width)
+
+    def cross(self, left: Array, right: Array) -> Array:
+        """Beside a wide X, that leaves cuBLAS only the two products that involve X."""
+        if left is right and self.fuses and 1 < left.shape[1] <= WIDEST:
+            block = Block([Shifted.as_is(left)], [], None, left.dtype.type)
+            if found := fused_moments(self, block):
+                return found.products[1:, 1:]
+        return super().cross(left, right)
+
+    def add_by_group(self, rows: Array, groups: Codes) -> Array:
+        sums = self.xp.zeros((groups.n_levels, rows.shape[1]), dtype=rows.dtype)
+        self.xp.add.at(sums, self.xp.asarray(groups.codes), rows)
+        return sums
+
+    def cholesky(self, matrix: Array) -> Array | None:
+        import cupyx
+
+        try:
+            with cupyx.errstate(linalg="raise"):  # otherwise cuSOLVER's status is ignored
+                return self.xp.linalg.cholesky(matrix)
+        except self.not_positive_definite:
+            return None
 
     def sum_of_tiles(self, left: Array, right: Array, tile: int) -> Array:
         xp = self.xp
@@ -127,18 +157,18 @@ def open_cupy(index: int | None = None) -> Backend:
     return CuPyBackend(index)
 
 
-def view_in_cupy(array: Any, index: int) -> tuple[Array, Backend]:
+def view_in_cupy(array: Array, index: int) -> tuple[Array, Backend]:
     """Another library's array on GPU `index`, without a copy, and the backend for it."""
     backend = open_cupy(index)
     with backend.activate():
         return backend.xp.from_dlpack(array), backend
 
 
-def is_cupy_sparse(data: Any) -> bool:
+def is_cupy_sparse(data: object) -> bool:
     return type(data).__module__.startswith("cupyx.scipy.sparse")
 
 
-def sparse_from_cupy(matrix: Any) -> tuple[Any, Backend]:
+def sparse_from_cupy(matrix: SparseMatrix) -> tuple[SparseMatrix, Backend]:
     """A copy of a CuPy sparse matrix as SciPy's, and the backend on which it lies."""
     backend = open_cupy(matrix.data.device.id)
     with backend.activate():

@@ -11,8 +11,13 @@ from .base import Backend, BackendUnavailableError
 from .blocks import Array
 from .cupy_backend import open_cupy, view_in_cupy
 from .numpy_backend import NumPyBackend
+from .torch_backend import can_be_viewed, open_torch
 
-_BUILT_IN: dict[str, Callable[[], Backend]] = {"numpy": NumPyBackend, "cupy": open_cupy}
+_BUILT_IN: dict[str, Callable[[], Backend]] = {
+    "numpy": NumPyBackend,
+    "cupy": open_cupy,
+    "torch": open_torch,
+}
 _registered: dict[str, Callable[[], Backend]] = {}
 _DLPACK_CUDA = (2, 13)  # device memory, and managed memory
 
@@ -44,9 +49,11 @@ def get_backend(name: str) -> Backend:
     family, _, index = name.partition(":")
     if family == "cupy" and index.isdecimal():
         return open_cupy(int(index))
+    if family == "torch" and index:
+        return open_torch(index)
     raise ValueError(
         f"Unknown backend {name!r}. The known ones are {', '.join(map(repr, factories))}, "
-        "'cupy:1' and so on for other GPUs and, for an estimator, 'auto'."
+        "'cupy:1' or 'torch:cuda:1' for other GPUs and, for an estimator, 'auto'."
     )
 
 
@@ -95,6 +102,18 @@ def adopt(array: Array) -> tuple[Array, Backend]:
                 backend := _opened(name, factory)
             ).owns(array):
                 return array, backend
+    if not array_api_compat.is_torch_array(array):
+        return _through_dlpack(array)
+    tensor = array.detach()
+    with suppress(BackendUnavailableError):
+        if can_be_viewed(tensor):
+            return _through_dlpack(tensor)
+    with suppress(BackendUnavailableError):
+        return tensor, open_torch(tensor.device)
+    return adopt(tensor.cpu())
+
+
+def _through_dlpack(array: Array) -> tuple[Array, Backend]:
     device_type, index = array.__dlpack_device__()
     if device_type in _DLPACK_CUDA:
         return view_in_cupy(array, index)

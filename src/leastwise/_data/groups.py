@@ -5,10 +5,11 @@ from contextlib import suppress
 from dataclasses import dataclass
 from typing import NamedTuple, TypeAlias
 
+import array_api_compat
 import narwhals.stable.v2 as nw
 import numpy as np
 
-from .._backends import Array, Codes, Flags, Floats, Indices
+from .._backends import Array, Backend, Codes, Flags, Floats, Indices
 from .dataset import Dataset, check_same_rows
 from .tables.convert import on_host
 from .tables.frames import index_of, wrap
@@ -20,16 +21,24 @@ Labels: TypeAlias = Array
 
 
 class Grouping(NamedTuple):
-    codes: Indices
+    codes: Array
     """Each row's position in `labels`."""
     labels: Labels
 
     def of(self, rows: Rows) -> Codes:
         return Codes(self.codes[rows], len(self.labels))
 
-    def crossed_with(self, other: "Grouping") -> "Grouping":
+    def crossed_with(self, other: "Grouping", backend: Backend) -> "Grouping":
         """The groups that share both labels."""
-        codes, pairs = factorise(self.codes.astype(np.int64) * len(other.labels) + other.codes)
+        xp, both = backend.xp, [self.codes, other.codes]
+        if all(isinstance(codes, np.ndarray) for codes in both):
+            xp = np
+        else:
+            both = [backend.asarray(it) if isinstance(it, np.ndarray) else it for it in both]
+        with backend.activate():
+            first, second = (xp.astype(codes, xp.int64) for codes in both)
+            joint = first * len(other.labels) + second
+        codes, pairs = _on_device(joint, backend) or factorise(joint)
         labels = np.empty(
             len(pairs), [("first", self.labels.dtype), ("second", other.labels.dtype)]
         )
@@ -77,12 +86,19 @@ def group_arguments(groups: UserData) -> tuple[UserData, ...]:
 
 
 def as_groupings(
-    groups: Iterable[UserData], data: Dataset, label: str = "groups"
+    groups: Iterable[UserData], data: Dataset, label: str = "groups", device: Backend | None = None
 ) -> list[Grouping]:
-    """If the data leaves out rows with missing values, those rows need no label."""
+    """If the data leaves out rows with missing values, those rows need no label.
+
+    Whole numbers that lie on the `device` get their codes there.
+    """
     groupings = []
     rows = [(table.label, table.n_rows, table.index) for table in data.tables]
     for argument in groups:
+        if device is not None and (grouping := _on_device(argument, device)):
+            check_same_rows([*rows, (label, grouping.codes.shape[0], None)])
+            groupings.append(grouping)
+            continue
         for codes, labels in encode_labels(argument, label):
             check_same_rows([*rows, (label, len(codes), index_of(argument))])
             if codes.min() < 0:
@@ -96,6 +112,17 @@ def as_groupings(
                     )
             groupings.append(Grouping(np.maximum(codes, 0) if codes.min() < 0 else codes, labels))
     return groupings
+
+
+def _on_device(argument: UserData, device: Backend) -> Grouping | None:
+    is_vector = array_api_compat.is_array_api_obj(argument) and argument.ndim == 1
+    if not is_vector or isinstance(argument, np.ndarray) or not device.owns(argument):
+        return None
+    if not device.xp.isdtype(argument.dtype, "integral"):
+        return None
+    with device.activate():
+        labels, codes = device.xp.unique_inverse(argument)
+    return Grouping(codes, device.to_numpy(labels))
 
 
 def encode_labels(argument: UserData, label: str) -> list[Grouping]:

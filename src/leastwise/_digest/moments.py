@@ -80,7 +80,10 @@ def _take_sample(data: Dataset) -> tuple[Floats, Flags]:
     is_equal = ordered == values[_SAMPLE_ROWS:]
     ordered.sort(axis=0)
     is_equal[1:] |= ordered[1:] == ordered[:-1]
-    return ordered, is_equal.any(axis=0)
+    repeats = is_equal.any(axis=0)
+    if data.weights is None and repeats.any():  # the sums of a column of 0 and 1 are exact
+        repeats &= (ordered * (ordered - 1)).any(axis=0)
+    return ordered, repeats
 
 
 def _sample_rows(n_rows: int, weights: Table | None) -> Indices:

@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from .._backends import Array, Floats, Shifted, check_memory
-from .._data import Grouping, GroupSums, LabelledSums, Part, as_groupings
+from .._data import Grouping, GroupSums, LabelledSums, Part, SparseTable, as_groupings
 from .._digest import column_norms
 from .covariances import Covariance, Variance, blind_parameters, root_of, tied_products, unit_rows
 from .residuals import Residuals, Totals, read_residuals
@@ -76,7 +76,8 @@ class Clustered(Covariance[tuple[Array, ...]]):
         return variances
 
     def _groupings(self, part: Part) -> list[Grouping]:
-        groupings = as_groupings(part.groups, part.data)
+        is_dense = not (isinstance(part.data.X, SparseTable) or part.data.layout.categories)
+        groupings = as_groupings(part.groups, part.data, device=part.backend if is_dense else None)
         if len(groupings) not in (1, 2):
             raise ValueError(
                 f"cov='cluster' needs groups, with one or two labels a row, not {len(groupings)}."
@@ -84,7 +85,7 @@ class Clustered(Covariance[tuple[Array, ...]]):
         return (
             groupings
             if len(groupings) == 1
-            else [*groupings, groupings[0].crossed_with(groupings[1])]
+            else [*groupings, groupings[0].crossed_with(groupings[1], part.backend)]
         )
 
     def _meat(self, scores: GroupSums) -> "_Meat":

@@ -2,7 +2,6 @@
 
 from dataclasses import dataclass
 from threading import Event
-from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -18,9 +17,9 @@ class _Slot:
 
     pinned: NDArray[np.uint8] | None = None
     device: Array = None
-    uploaded: Any = None
+    uploaded: Array = None
     """The event after which `pinned` may be filled again."""
-    consumed: Any = None
+    consumed: Array = None
     """The event after which `device` may be filled again."""
 
 
@@ -33,11 +32,13 @@ class Uploader:
         self._stream = cupy.cuda.Stream(non_blocking=True)
         self._slots = [_Slot(), _Slot()]
 
-    def upload(self, host: NDArray[Any]) -> Array:
+    def upload(self, host: Array) -> Array:
         """`host` on the device, ready for any work that is queued on the current stream."""
         import cupy
         import cupyx
 
+        if not host.size:
+            return cupy.empty(host.shape, dtype=host.dtype)
         compute = cupy.cuda.get_current_stream()
         slot, previous = self._slots
         previous.consumed = compute.record()
@@ -65,7 +66,7 @@ class Uploader:
         return block.T if by_columns else block
 
 
-def _copy(source: NDArray[Any], target: NDArray[Any]) -> None:
+def _copy(source: Array, target: Array) -> None:
     """On threads, because one core copies more slowly than the bus uploads."""
     step = max(len(source) * TUNING.upload_copy_bytes // source.nbytes, 1)
 

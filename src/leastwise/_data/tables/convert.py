@@ -61,7 +61,7 @@ def as_table(data: UserData, label: str, wanted: Wanted = Wanted()) -> Table:  #
 def as_scalar(value: object) -> object:
     """The number in an array of no dimensions, of any library. Anything else stays as it is."""
     if getattr(value, "shape", None) == () and hasattr(value, "__dlpack__"):
-        return float(value)  # type: ignore[arg-type]
+        return float(on_host(value))
     return value
 
 

@@ -192,7 +192,9 @@ class ArrayTable(Table):
     def stored(self, rows: Rows) -> list[Array | Codes | Sparse]:
         values = self.values
         block = values[rows, :] if isinstance(rows, slice) else self.home.take_rows(values, rows)
-        return [block if self.has_views else _as_float64(block, self.label)]
+        if isinstance(block, np.ndarray) and not self.has_views:
+            block = _as_float64(block, self.label)
+        return [block]
 
 
 @dataclass(eq=False, kw_only=True)

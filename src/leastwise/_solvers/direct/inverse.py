@@ -73,17 +73,21 @@ def _is_far_from_singular(R: Array, rounding: Array, backend: Backend) -> bool:
 
 def penalised_whitener(
     R: Array, roots: Array, rounding: Array, backend: Backend
-) -> tuple[Array, bool]:
-    """P, such that `PPᵀ` inverts `RᵀR + diag(roots²)`, and whether that is well conditioned.
+) -> tuple[Array, Array | None]:
+    """P, such that `PPᵀ` inverts `RᵀR + diag(roots²)`. The columns of R have norm 1.
 
-    The columns of R have norm 1.
+    Where that is ill-conditioned, multiplying out RP would cancel, so it comes too, from a QR.
     """
-    xp, p = backend.xp, R.shape[1]
+    xp, (n_rows, p) = backend.xp, R.shape
     identity = xp.eye(p, dtype=xp.float64, device=backend.device)
-    if p and xp.max(rounding) * p < 1e-3:
+    if not p:
+        return identity, None
+    if xp.max(rounding) * p < 1e-3:
         factor = cholesky(R.mT @ R + identity * roots**2, backend)
         if factor is not None and factor.inflation.max() <= MOST_INFLATION[np.float64]:
-            return factor.inverse.mT, True
+            return factor.inverse.mT, None
     norms = xp.sqrt(1 + roots**2)
-    triangle = xp.linalg.qr(xp.concat([identity * roots, R]) / norms).R if p else identity
-    return invert(triangle, rounding / norms, backend).whitener(backend) / norms[:, None], False
+    Q, triangle = xp.linalg.qr(xp.concat([R, identity * roots]) / norms)
+    inverse, fitted = invert(triangle, rounding / norms, backend), Q[:n_rows, :]
+    P = inverse.whitener(backend) / norms[:, None]
+    return P, fitted if inverse.Q is None else fitted @ inverse.Q

@@ -60,8 +60,8 @@ class Tall(Direct):
             return Fits(np.concat(parts) * problem.units.y_scale)
         if alphas[0]:
             R, C = backend.asarray(problem.R), backend.asarray(problem.C)
-            P, is_well_conditioned = self._whitener(R, self.scaled_roots(alphas))
-            W = P @ (P.mT @ (R.mT @ C) if is_well_conditioned else (R @ P).mT @ C)
+            P, fitted = self._whitener(R, self.scaled_roots(alphas))
+            W = P @ (P.mT @ (R.mT @ C) if fitted is None else fitted.mT @ C)
             return Fits(problem.coef(backend.to_numpy(W))[None])
         inverse, C = factorise(problem, backend)
         coef = problem.coef(backend.to_numpy(inverse.solve(backend.asarray(C), backend)))
@@ -109,8 +109,8 @@ class Tall(Direct):
         problem, backend, xp = self.problem, self.backend, self.backend.xp
         middle = np.sqrt(alphas[0]) * np.sqrt(alphas[-1])
         R = backend.asarray(problem.R)
-        P, _ = self._whitener(R, roots := self.scaled_roots(middle))
-        fitted = R @ P
+        P, fitted = self._whitener(R, roots := self.scaled_roots(middle))
+        fitted = R @ P if fitted is None else fitted
         rotation = xp.linalg.eigh(fitted.mT @ fitted)[1]
         basis, fitted = P @ rotation, fitted @ rotation
         penalised = basis * backend.asarray(roots[problem.units.usable, None])
@@ -121,7 +121,7 @@ class Tall(Direct):
             ratios = backend.asarray(alphas[start : start + _MOST_ALPHAS] / (middle or 1))
             yield Spectrum(basis, 1 / (of_fit + of_penalty * ratios), loads)
 
-    def _whitener(self, R: Array, roots: Floats) -> tuple[Array, bool]:
+    def _whitener(self, R: Array, roots: Floats) -> tuple[Array, Array | None]:
         backend, usable = self.backend, self.problem.units.usable
         rounding = backend.asarray(self.problem.rounding)
         return penalised_whitener(R, backend.asarray(roots[usable]), rounding, backend)

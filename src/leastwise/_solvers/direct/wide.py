@@ -110,8 +110,9 @@ class Wide(Direct):
         H = root_gains * (basis.mT @ self._free_columns)
         norms = xp.linalg.vector_norm(H, axis=0)
         roots, rounding = map(backend.asarray, (self._free_roots, self._rounding[self._free]))
-        P = penalised_whitener(H / norms, roots / norms, rounding, backend)[0] / norms[:, None]
-        spanned = H @ P
+        P, spanned = penalised_whitener(H / norms, roots / norms, rounding, backend)
+        P = P / norms[:, None]
+        spanned = H @ P if spanned is None else spanned
         W = P @ (spanned.mT @ (root_gains * (basis.mT @ C)))
         return W, C - self._free_columns @ W, spanned
 

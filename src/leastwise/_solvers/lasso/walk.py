@@ -14,7 +14,7 @@ from .faces import Faces, GramFaces, IteratedFaces, RowFaces, Terms
 FEW_COLUMNS = 48
 _TRIED_AT_ONCE = 32
 # Iterating on a path's faces stops at this share of the penalty, which is plenty for scores.
-_ITERATED_PATH_TOL = 1e-7
+_ITERATED_PATH_TOL = 1e-8
 # A Gram matrix is trusted while its rounding is under this share of the penalty or a coefficient.
 _TRUSTED = 1e-6
 _MOST_FORMED_VALUES = 2**25
