@@ -25,7 +25,7 @@ def cupy(on):
 @pytest.mark.parametrize("weighted", [False, True])
 def test_the_fused_kernel_gives_the_defined_sums(on, rng, order, dtype, width, weighted):
     host, precision = lw.get_backend("numpy"), np.float32 if dtype == "f4" else np.float64
-    for n_rows in (1, 127, 257, 3001):
+    for n_rows in (1, 127, 257, 6145):
         X = np.asarray(rng.normal(50, 9, (n_rows, width)), dtype, order=order)
         y, weights = rng.normal(size=(n_rows, 1)), rng.exponential(size=(n_rows, 1)).round(1)
 

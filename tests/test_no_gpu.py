@@ -66,7 +66,8 @@ def test_gpu_that_is_not_there(monkeypatch):
 
 def test_gpu_array_without_cupy(monkeypatch):
     install(monkeypatch, None)
-    monkeypatch.setattr(array_api_compat, "is_cupy_array", lambda _: False)
+    for name in ("is_cupy_array", "is_array_api_obj"):
+        monkeypatch.setattr(array_api_compat, name, lambda _: False)
     on_gpu = SimpleNamespace(__dlpack__=None, __dlpack_device__=lambda: (2, 1))
     with pytest.raises(ValueError, match="X is on a GPU, but CuPy is not installed"):
         lw.LinearRegression().fit(on_gpu, [1])

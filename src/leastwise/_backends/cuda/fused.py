@@ -1,5 +1,6 @@
 """`Backend.moments` by the kernel in `moments.cu`, once that has matched cuBLAS on the card."""
 
+import math
 import warnings
 from collections.abc import Callable
 from copy import copy
@@ -13,7 +14,7 @@ from ..blocks import Array, Block, Moments, Shifted
 
 # Of features and targets together. With more, a tile outgrows shared memory.
 WIDEST = 39
-_THREADS, _MOST_THREAD_BLOCKS = 256, 1024
+_THREADS = 256
 _C_TYPES = {
     "?": "bool",
     "b": "signed char",
@@ -43,6 +44,7 @@ class Variant(NamedTuple):
         names = ("Real", "XType", "YType", "WeightType")
         lines = [f"typedef {_C_TYPES[it]} {name};" for it, name in zip(types, names, strict=True)]
         lines.append(f"constexpr int P = {self.p}, K = {self.k}, THREADS = {_THREADS};")
+        lines.append(f"constexpr int STRETCH = {_stretch(1 + self.p + self.k)};")
         lines.append(f"constexpr bool WEIGHTED = {int(self.weight_type is not None)};")
         lines.append(f"constexpr bool HAS_GAPS = {int(self.has_gaps)};")
         return "\n".join([*lines, files(__package__).joinpath("moments.cu").read_text("utf-8")])
@@ -76,13 +78,18 @@ def fused_moments(backend: Backend, block: Block) -> Moments | None:
     return None if (kernel := _kernels[key]) is None else _launch(kernel, backend, block)
 
 
+def _stretch(width: int) -> int:
+    """The rows of a thread block."""
+    return 6144 if width <= 16 else 1024
+
+
 def _launch(kernel: Callable[..., None], backend: Backend, block: Block) -> Moments:
     xp, columns = backend.xp, [*block.features, *block.targets]
     first, last = columns[0].parts[0], columns[-1].parts[0]
     weights = first if block.weights is None else block.weights
     centre = backend.asarray(np.concat([it.centre for it in columns], dtype=np.float64))
     n_rows, width = len(first), 1 + len(centre)
-    n_blocks = min(n_rows // _THREADS + 1, _MOST_THREAD_BLOCKS)
+    n_blocks = math.ceil(n_rows / _stretch(width))
     results = xp.empty((n_blocks, width * width + 2), dtype=xp.float64)
 
     def steps(array: Array) -> list[np.int64]:
@@ -90,7 +97,8 @@ def _launch(kernel: Callable[..., None], backend: Backend, block: Block) -> Mome
 
     matrices = (first, *steps(first), last, *steps(last), weights, steps(weights)[0])
     kernel((n_blocks,), (_THREADS,), (*matrices, centre, np.int64(n_rows), results))
-    total = xp.sum(results, axis=0)
+    # CuPy's sum down the first axis would keep only a few thread blocks busy.
+    total = xp.ones(n_blocks, dtype=xp.float64) @ results
     products = xp.reshape(total[:-2], (width, width))
     size = 1 + sum(len(it.centre) for it in block.features)
     counts = (n_rows, 0.0) if block.weights is None else (total[-2], total[-1])
@@ -125,7 +133,7 @@ def _matches(kernel: Callable[..., None], backend: Backend, block: Block) -> boo
 
 def _awkward_block(backend: Backend, variant: Variant, by_columns: bool) -> Block:
     """Views with an odd length and gaps between rows. Small whole numbers make every sum exact."""
-    rng, n_rows = np.random.default_rng(0), 4999
+    rng, n_rows = np.random.default_rng(0), 7001
     weights = rng.choice([0, 1, 4], (n_rows, 1))
     columns = []
     matrices = [(variant.p, variant.x_type), (variant.k, variant.y_type)]

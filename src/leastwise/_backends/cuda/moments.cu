@@ -1,10 +1,10 @@
 // The sums of Backend.moments for narrow rows [1, X - centre, Y - centre], in one read.
 //
 // Defined before this text: the types Real, XType, YType and WeightType; the numbers of columns
-// P and K; THREADS; and the flags WEIGHTED and HAS_GAPS.
+// P and K; THREADS and STRETCH; and the flags WEIGHTED and HAS_GAPS.
 //
-// A thread block takes tiles of rows in turn. All its threads copy a tile into shared memory.
-// Then each thread multiplies one pair of panels, of four columns each, over a slice of its rows.
+// A thread block takes STRETCH rows, a tile at a time. All its threads copy the tile into shared
+// memory. Then each multiplies one pair of panels, of four columns each, over a slice of its rows.
 
 constexpr int WIDTH = 1 + P + K;
 constexpr int PANELS = (WIDTH + 3) / 4;
@@ -13,8 +13,7 @@ constexpr int SLICES = THREADS / PAIRS;
 constexpr int ROWS = WIDTH <= 16 ? 256 : 128;
 // The odd length keeps a row's values in different banks.
 constexpr int STEP = ROWS + 1;
-// So that no sum in Real has more than 256 terms.
-constexpr int TILES_A_SUM = 256 / ((ROWS + SLICES - 1) / SLICES);
+static_assert(STRETCH <= 256 * SLICES, "No sum in Real may have more than 256 terms.");
 
 // Neighbouring threads read neighbouring addresses, in either order.
 template <int COLUMNS, typename Stored>
@@ -22,7 +21,6 @@ __device__ void copy_tile(
     const Stored* values, long long down, long long across, int n_rows, const double* centre,
     Real* tile
 ) {
-#pragma unroll 4  // more would spill registers
     for (int cell = threadIdx.x; cell < ROWS * COLUMNS; cell += THREADS) {
         const int row = across == 1 ? cell / COLUMNS : cell % ROWS;
         const int column = across == 1 ? cell % COLUMNS : cell / ROWS;
@@ -55,10 +53,11 @@ extern "C" __global__ void __launch_bounds__(THREADS) moments(
     while (left < PANELS && right >= PANELS) right -= PANELS - ++left;
 
     for (int cell = thread; cell < 4 * PANELS * STEP; cell += THREADS) tile[cell] = cell < STEP;
-    Real recent[4][4] = {};
-    double total[4][4] = {}, mantissa = 1;
-    int n_tiles = 0, count = 0, exponents = 0;
-    for (long long first = blockIdx.x * ROWS; first < n_rows; first += gridDim.x * ROWS) {
+    Real sums[4][4] = {};
+    double mantissa = 1;
+    int count = 0, exponents = 0;
+    const long long start = (long long)blockIdx.x * STRETCH;
+    for (long long first = start; first < start + STRETCH && first < n_rows; first += ROWS) {
         const int length = n_rows - first < ROWS ? n_rows - first : ROWS;
         __syncthreads();
         if constexpr (P > 0)
@@ -82,19 +81,15 @@ extern "C" __global__ void __launch_bounds__(THREADS) moments(
             for (int a = 0; a < 4; a++) {
                 const Real weighted = tile[(4 * left + a) * STEP + row] * factor;
                 for (int b = 0; b < 4; b++)
-                    recent[a][b] += weighted * tile[(4 * right + b) * STEP + row];
+                    sums[a][b] += weighted * tile[(4 * right + b) * STEP + row];
             }
-        }
-        if (++n_tiles % TILES_A_SUM == 0) {
-            for (int a = 0; a < 4; a++)
-                for (int b = 0; b < 4; b++) total[a][b] += recent[a][b], recent[a][b] = 0;
         }
     }
 
     // The slices are added in float64, in a fixed order.
     __syncthreads();
     for (int a = 0; a < 4; a++)
-        for (int b = 0; b < 4; b++) shared.sums[4 * a + b][thread] = total[a][b] + recent[a][b];
+        for (int b = 0; b < 4; b++) shared.sums[4 * a + b][thread] = sums[a][b];
     shared.sums[16][thread] = count;
     shared.sums[17][thread] = WEIGHTED ? log(mantissa) + exponents * 0.6931471805599453 : 0;
     __syncthreads();
@@ -108,6 +103,6 @@ extern "C" __global__ void __launch_bounds__(THREADS) moments(
         }
         double sum = 0;
         for (int part = 0; part < n_parts; part++) sum += parts[part];
-        results[blockIdx.x * (WIDTH * WIDTH + 2) + cell] = sum;
+        results[(long long)blockIdx.x * (WIDTH * WIDTH + 2) + cell] = sum;
     }
 }
