@@ -14,7 +14,8 @@ METHODS = {
     "RidgeCV": "fit fit_batches fit_digest",
     "SGDRegressor": "partial_fit",
     "Digest": "select",
-    "Summary": "to_frame",
+    "Summary": "predict test to_frame",
+    "Comparison": "to_html to_markdown to_latex to_frame",
 }
 HEAD = """# API reference
 

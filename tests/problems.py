@@ -6,7 +6,10 @@ from sklearn.model_selection import PredefinedSplit
 import leastwise as lw
 from leastwise._digest import Runs
 
-ESTIMATORS = [kind for kind in vars(lw).values() if hasattr(kind, "fit")]
+# Those that need no parameters.
+ESTIMATORS = [
+    it for it in vars(lw).values() if hasattr(it, "fit") and not hasattr(it, "instruments")
+]
 
 
 def correlated(rng, n_rows=500, n_features=4, n_targets=None, dtype=np.float64):

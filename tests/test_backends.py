@@ -55,7 +55,9 @@ def test_get_backend_does_not_fall_back():
 
 @pytest.mark.parametrize("name", ["gpu", "cupy:first", "numpy:0"])
 def test_unknown_name_lists_the_known_ones(rng, name):
-    with pytest.raises(ValueError, match=f"Unknown backend '{name}'.*'numpy', 'cupy', 'torch', 'strict'"):
+    with pytest.raises(
+        ValueError, match=f"Unknown backend '{name}'.*'numpy', 'cupy', 'torch', 'strict'"
+    ):
         lw.LinearRegression(backend=name).fit(*correlated(rng))
 
 

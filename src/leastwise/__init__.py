@@ -10,7 +10,8 @@ from ._backends import (
     register_backend,
 )
 from ._digest import Digest, digest, digest_batches
-from ._inference import Influence, Summary
+from ._formulas import ols
+from ._inference import Influence
 from ._models import (
     CVScores,
     ElasticNet,
@@ -23,8 +24,11 @@ from ._models import (
     Ridge,
     RidgeCV,
     SGDRegressor,
+    TwoStageLeastSquares,
     cv_scores,
 )
+from ._panel import Effects
+from ._reports import Comparison, Hypothesis, Summary, table
 from ._scoring import UnseenLevelWarning, mean_squared_error, r2_score
 from ._solvers import History
 from ._storage import load, save
@@ -36,11 +40,14 @@ __all__ = [
     "BackendFallbackWarning",
     "BackendUnavailableError",
     "CVScores",
+    "Comparison",
     "Digest",
+    "Effects",
     "ElasticNet",
     "ElasticNetCV",
     "GDRegressor",
     "History",
+    "Hypothesis",
     "Influence",
     "Lasso",
     "LassoCV",
@@ -50,6 +57,7 @@ __all__ = [
     "RidgeCV",
     "SGDRegressor",
     "Summary",
+    "TwoStageLeastSquares",
     "UnseenLevelWarning",
     "available_backends",
     "cv_scores",
@@ -58,8 +66,10 @@ __all__ = [
     "get_backend",
     "load",
     "mean_squared_error",
+    "ols",
     "plot",
     "r2_score",
     "register_backend",
     "save",
+    "table",
 ]

@@ -5,26 +5,42 @@ from .dataset import (
     Intake,
     NoWeightError,
     as_dataset,
-    as_features,
     as_weights,
     check_finite,
     check_same_rows,
     drops_missing,
+    features_and_factors,
     no_weight,
 )
 from .encoding import Encoding, with_unseen_levels
+from .factors import Key, as_keys, check_position
 from .groups import (
-    Grouping,
     GroupSums,
     LabelledSums,
-    Labels,
     as_groupings,
+    group_arguments,
+    group_names,
+)
+from .labels import (
+    Grouping,
+    Labels,
+    as_objects,
     encode_labels,
     factorise,
-    group_arguments,
     joined_labels,
+    positions_among,
 )
-from .layout import Column, Columns, Layout, Level, list_columns, listing, positions, spans
+from .layout import (
+    Column,
+    Columns,
+    Layout,
+    Level,
+    check_has_columns,
+    list_columns,
+    listing,
+    positions,
+    spans,
+)
 from .progress_bar import progress
 from .rows import RowReader, Shift
 from .sources.dask import is_dask, partitions
@@ -42,6 +58,7 @@ from .sources.source import (
     rows_or_batches,
     stream_source,
 )
+from .tables.computed import Demeaned, Masked
 from .tables.convert import as_scalar, as_table, in_library_of, on_host
 from .tables.frames import Wanted, index_of, wrap
 from .tables.sparse import SparseTable, row_view

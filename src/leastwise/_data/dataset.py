@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import combinations
 from numbers import Real
@@ -11,6 +11,8 @@ from typing import NamedTuple
 import numpy as np
 
 from .._backends import Array, Backend, Codes, Flags, Floats, Indices, Sparse
+from .factors import Key, split_off
+from .labels import Grouping
 from .layout import Layout
 from .tables.computed import CompleteWeights, Errors
 from .tables.convert import as_scalar, as_table
@@ -32,6 +34,12 @@ class Intake(NamedTuple):
     """The layout of earlier rows, to which these are matched. They may bring new levels."""
     owner: str = "the model"
     is_fitting: bool = True
+    absorb: tuple[Key, ...] = ()
+    """The columns of X that are labels for fixed effects."""
+    ignored: tuple[int, ...] = ()
+    """Columns of an array that the model does not use."""
+    categories: tuple[str, ...] = ()
+    """Columns that are categorical, whatever their type."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -45,18 +53,32 @@ class Dataset:
     Y: Table
     weights: Table | None
     layout: Layout
+    factors: dict[Key, Grouping] = field(default_factory=dict)
+    """The labels for fixed effects."""
 
     @classmethod
-    def of(cls, X: Table, Y: Table, weights: Table | None, like: Layout | None = None) -> "Dataset":
+    def of(
+        cls,
+        X: Table,
+        Y: Table,
+        weights: Table | None,
+        like: Layout | None = None,
+        factors: dict[Key, Grouping] | None = None,
+    ) -> "Dataset":
         tables = [X, Y] if weights is None else [X, Y, weights]
         for table in tables:
-            check_not_empty(table, may_lack_columns=table is X and X.columns is not None)
+            check_not_empty(
+                table, may_lack_columns=table is X and (X.columns is not None or bool(factors))
+            )
         check_same_rows([(table.label, table.n_rows, table.index) for table in tables])
         targets = Y.columns if Y.n_columns > 1 else None  # a single one cannot be mixed up
-        layout = like or Layout(X.n_columns, Y.n_columns, Y.flat, X.columns, targets)
+        layout = like or Layout(X.n_columns, Y.n_columns, Y.flat, X.columns, targets, Y.name)
         if X.columns and layout.n_features != X.n_columns:
             layout = layout.with_columns(X.columns)
-        return cls(X, Y, CompleteWeights.of((X, Y), weights) if X.has_gaps else weights, layout)
+        if X.has_gaps:
+            gaps = [it.codes < 0 for it in (factors or {}).values() if it.codes.min() < 0]
+            weights = CompleteWeights.of((X, Y), weights, np.any(gaps, axis=0) if gaps else None)
+        return cls(X, Y, weights, layout, factors or {})
 
     @cached_property
     def tables(self) -> list[Table]:
@@ -73,7 +95,8 @@ class Dataset:
     def subset(self, rows: Rows) -> "Dataset":
         """Some of the rows, without copying them."""
         weights = self.weights and self.weights.subset(rows)
-        return Dataset(self.X.subset(rows), self.Y.subset(rows), weights, self.layout)
+        factors = {name: it._replace(codes=it.codes[rows]) for name, it in self.factors.items()}
+        return Dataset(self.X.subset(rows), self.Y.subset(rows), weights, self.layout, factors)
 
     def within(self, layout: Layout) -> "Dataset":
         """Without the levels that `layout` lacks, which only rows of no weight may have."""
@@ -181,26 +204,39 @@ def no_weight(drops_missing: bool) -> NoWeightError:
 def as_dataset(X: UserData, y: UserData, sample_weight: UserData, intake: Intake) -> Dataset:
     if y is None:
         raise ValueError("This estimator requires y to be passed, but the target y is None.")
-    like, features = intake.like, as_features(X, intake)
+    like, (features, factors) = intake.like, features_and_factors(X, intake)
     Y = as_table(y, "y", Wanted(like.targets if like else None, has_gaps=intake.drops_missing))
     if like is not None and Y.n_columns != like.n_targets:
         raise ValueError(f"y has {Y.n_columns} target(s), but {intake.owner} has {like.n_targets}.")
-    return Dataset.of(features, Y, as_weights(sample_weight, features.n_rows), like)
+    return Dataset.of(features, Y, as_weights(sample_weight, features.n_rows), like, factors)
 
 
-def as_features(X: UserData, intake: Intake) -> Table:
-    like, owner = intake.like, intake.owner
-    wanted = Wanted(
-        like.columns if like else None, like is None, intake.is_fitting, intake.drops_missing
-    )
-    if (table := as_table(X, "X", wanted)).flat:
+def features_and_factors(X: UserData, intake: Intake) -> tuple[Table, dict[Key, Grouping]]:
+    like, factors = intake.like, dict[Key, Grouping]()
+    columns, has_gaps = like.columns if like else None, intake.drops_missing
+    wanted = Wanted(columns, like is None, intake.is_fitting, has_gaps, intake.categories)
+    if intake.absorb or intake.ignored:
+        table, factors = split_off(X, intake.absorb, intake.ignored, wanted)
+    else:
+        table = as_table(X, "X", wanted)
+    if table.flat:
         raise ValueError(
             "X must have two dimensions, but has one. Reshape your data with X.reshape(-1, 1) "
             "for a single feature, or X.reshape(1, -1) for a single row."
         )
-    check_not_empty(table, may_lack_columns=table.columns is not None)
-    if like is None or (like.columns is not None and table.columns is not None):
-        return table
+    check_not_empty(table, may_lack_columns=table.columns is not None or bool(factors))
+    if like is not None and (like.columns is None or table.columns is None):
+        _check_width(table, like, intake.owner)
+    for name, (codes, _) in factors.items():
+        if not has_gaps and codes.min() < 0:
+            raise ValueError(
+                f"Column {name!r} of X has a missing value, first in row {codes.argmin()} "
+                "(counting from 0). Fit with missing='drop' to leave such rows out."
+            )
+    return table, factors
+
+
+def _check_width(table: Table, like: Layout, owner: str) -> None:
     if like.categories:
         raise ValueError(f"X must be a frame, since {owner} has categorical columns to encode.")
     if table.n_columns != like.n_features:
@@ -208,7 +244,6 @@ def as_features(X: UserData, intake: Intake) -> Table:
             f"X has {table.n_columns} features, but {owner} is expecting "
             f"{like.n_features} features as input."
         )
-    return table
 
 
 def as_weights(sample_weight: UserData, n_rows: int) -> Table | None:

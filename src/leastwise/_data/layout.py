@@ -1,7 +1,7 @@
 """Which columns the data has, so that later data can be matched to them."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import TypeAlias
 
@@ -68,6 +68,8 @@ class Layout:
     """Whether y was a vector."""
     columns: Columns | None = None
     targets: Columns | None = None
+    target_name: str | None = field(default=None, compare=False)
+    """Of a single target, which is not matched by name."""
 
     @cached_property
     def categories(self) -> list[slice]:

@@ -1,15 +1,7 @@
 """How far a least-squares fit can be trusted: covariances, tests, intervals and influence."""
 
-from .estimate import Estimate
+from .estimate import Estimate, other_rows
 from .influence import Influence, measure_influence
+from .instruments import Instruments, TwoStages
 from .intervals import predict_interval
-from .summary import Summary, summarise_fit
-
-__all__ = [
-    "Estimate",
-    "Influence",
-    "Summary",
-    "measure_influence",
-    "predict_interval",
-    "summarise_fit",
-]
+from .summarise import Request, summarise_fit

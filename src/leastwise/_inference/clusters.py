@@ -20,6 +20,12 @@ class Clustered(Covariance[tuple[Array, ...]]):
 
     name = "cluster"
 
+    class Meat(NamedTuple):
+        n_groups: int
+        products: Floats
+        """For each target."""
+        lags: int | None = None
+
     def read(self, part: Part) -> tuple[Totals, tuple[Array, ...]]:
         data, backend, groupings = part.data, part.backend, self._groupings(part)
         n_groups = sum(len(it.labels) for it in groupings)
@@ -48,30 +54,35 @@ class Clustered(Covariance[tuple[Array, ...]]):
         n_groups = tuple(meat.n_groups for meat in meats[:2])
         if min(n_groups) < 2:
             raise ValueError(
-                "cov='cluster' needs at least two groups with rows of positive weight."
+                f"cov={self.name!r} needs at least two groups with rows of positive weight."
             )
         n_rows, df = self.freedom.n_rows, self.freedom.residual
-        total = sum(
-            sign * count / (count - 1) * (n_rows - 1) / df * products
-            for sign, (count, products) in zip((1, 1, -1), meats, strict=False)
+        # With effects, the correction is fixest's. Without, it is that of statsmodels and Stata.
+        counts = [min(n_groups) if self.estimate.panel else meat.n_groups for meat in meats]
+        terms = (
+            sign * count / (count - 1) * (n_rows - 1) / df * meat.products
+            for sign, count, meat in zip((1, 1, -1), counts, meats, strict=False)
         )
+        total = np.sum(list(terms), axis=0)
+        if self.estimate.panel:  # the constant belongs to the effects, and must not be repaired
+            total[:, 0] = total[:, :, 0] = 0
         variances = []
-        for target, (matrix, floor) in enumerate(
-            zip(np.asarray(total), least.tolist(), strict=True)
-        ):
+        for target, (matrix, floor) in enumerate(zip(total, least.tolist(), strict=True)):
             is_blind = np.any(
                 [
                     blind_parameters(
                         self.estimate, (n_rows * products + tied)[target], floor, count - 1
                     )
-                    for count, products in meats[:2]
+                    for count, products, _ in meats[:2]
                 ],
                 axis=0,
             )
             repaired = bool(np.linalg.eigvalsh(matrix).min(initial=0) < -floor / df)
             root = root_of(self._repaired(matrix) if repaired else matrix)
             variances.append(
-                Variance(root, min(n_groups) - 1, floor / df, is_blind, n_groups, repaired)
+                Variance(
+                    root, min(n_groups) - 1, floor / df, is_blind, n_groups, repaired, meats[0].lags
+                )
             )
         return variances
 
@@ -88,14 +99,14 @@ class Clustered(Covariance[tuple[Array, ...]]):
             else [*groupings, groupings[0].crossed_with(groupings[1], part.backend)]
         )
 
-    def _meat(self, scores: GroupSums) -> "_Meat":
-        sums, to_u = scores.total().sums, self.estimate.coordinates.to_u
+    def _meat(self, scores: GroupSums) -> "Clustered.Meat":
+        sums, to_u = scores.total().sums, self.estimate.to_u
         products = np.zeros((len(self.estimate.rmse), to_u.shape[1], to_u.shape[1]))
         for start in range(0, len(sums), 4096):
             chunk = sums[start : start + 4096, 1:]
             in_u = chunk.reshape(len(chunk), len(products), -1).swapaxes(0, 1) @ to_u
             products += in_u.mT @ in_u
-        return _Meat(int(np.count_nonzero(sums[:, 0])), products)
+        return self.Meat(int(np.count_nonzero(sums[:, 0])), products)
 
     def _repaired(self, matrix: Floats) -> Floats:
         """With the negative eigenvalues of the parameters' own covariance raised to 0.
@@ -110,12 +121,6 @@ class Clustered(Covariance[tuple[Array, ...]]):
         added = vectors[:, values < 0] * np.sqrt(-values[values < 0]) * (norms / sizes)[:, None]
         added = coordinates.from_parameters(added)
         return np.asarray(matrix + added @ added.T)
-
-
-class _Meat(NamedTuple):
-    n_groups: int
-    products: Floats
-    """For each target."""
 
 
 def _scores(block: Residuals, grouping: Grouping) -> Array:

@@ -44,6 +44,7 @@ class Variance:
     """The parameters that depend on a single row or cluster, which cannot show its variance."""
     n_groups: tuple[int, ...] = ()
     repaired: bool = False
+    lags: int | None = None
 
 
 class Covariance(ABC, Generic[Sums]):
@@ -106,7 +107,7 @@ class Classical(Covariance[tuple[()]]):
 
 def refuse_groups(part: Part) -> None:
     if part.groups:
-        raise ValueError("groups is used only with cov='cluster'.")
+        raise ValueError("groups is used only with cov='cluster' or cov='HAC'.")
 
 
 def root_of(matrix: Floats) -> Floats:

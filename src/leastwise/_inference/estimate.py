@@ -5,8 +5,10 @@ import numpy as np
 from .._backends import Backend, Floats
 from .._data import Encoding
 from .._digest import Digest, column_norms
+from .._panel import Panel
 from .._solvers import Problem, factorise, root_mean_squared_errors
 from .coordinates import Coordinates
+from .instruments import Instruments, TwoStages
 
 _EPS = float(np.finfo(np.float64).eps)
 
@@ -28,24 +30,44 @@ class Estimate:
         intercept: Floats,
         fit_intercept: bool,
         backend: Backend,
+        panel: Panel | None = None,
+        instruments: Instruments | None = None,
     ) -> None:
-        self.digest, self.coef, self.intercept, self.backend = digest, coef, intercept, backend
-        self.coordinates = Coordinates(digest, encoding, fit_intercept, backend)
-        self.encoding = encoding
-        self.df_resid = digest.n_rows - self.coordinates.rank
+        """With a `panel`, the digest is of the rows without their effects."""
+        self.digest, self.encoding, self.backend, self.panel = digest, encoding, backend, panel
+        self.stages, fit_intercept = None, fit_intercept or panel is not None
+        if instruments is None:
+            self.coordinates = Coordinates(digest, encoding, fit_intercept, backend)
+            self.coef, self.to_u = coef, self.coordinates.to_u
+        else:
+            with backend.activate():
+                self.stages = TwoStages(digest, instruments, encoding, fit_intercept, backend)
+            self.coef, self.to_u = np.zeros((len(digest.x_mean), coef.shape[1])), self.stages.to_u
+            self.coordinates, self.coef[~instruments.is_instrument] = self.stages.second, coef
+        self.intercept = intercept if panel is None else digest.intercept(self.coef)
+        self.n_parameters = self.coordinates.rank + (panel.n_parameters - 1 if panel else 0)
+        self.df_resid = digest.n_rows - self.n_parameters
         if self.df_resid < 1:
             raise ValueError(
-                f"The model fits its {digest.n_rows} rows exactly with {self.coordinates.rank} "
+                f"The model fits its {digest.n_rows} rows exactly with {self.n_parameters} "
                 "parameters, so no degrees of freedom are left to estimate the errors."
             )
         with np.errstate(all="ignore"):
-            self.rmse = root_mean_squared_errors(digest, coef, intercept)
+            self.rmse = root_mean_squared_errors(digest, self.coef, self.intercept)
             self.rounding = self._rounding_of_residuals()
             self.is_exact = self.rmse <= self.rounding
             """For each target, whether its residuals are only rounding."""
             self.unit = np.where(self.is_exact, self.coordinates.problem.units.y_scale, self.rmse)
             """Residuals are divided by this before they are squared, so that nothing overflows."""
             self._check_is_best()
+
+    def refuse_without_leverage(self, what: str) -> None:
+        if self.panel is not None:
+            raise ValueError(
+                f"{what} needs each row's leverage, which absorbed effects do not give."
+            )
+        if self.stages is not None:
+            raise ValueError(f"{what} needs each row's leverage, which two stages do not define.")
 
     def tested_directions(self) -> tuple[Floats, Floats]:
         """For R² and F: a basis of the coordinates apart from any constant, and y's part in each.
@@ -64,7 +86,8 @@ class Estimate:
     def _spans_constant(self) -> bool:
         with self.backend.activate(len(self.coef)):
             centred, _ = factorise(
-                Problem.of(self.digest, True).only(self.encoding.is_shown), self.backend
+                Problem.of(self.coordinates.digest, True).only(self.coordinates.is_shown),
+                self.backend,
             )
         return centred.rank < self.coordinates.rank
 

@@ -32,6 +32,7 @@ class Influence:
 
 
 def measure_influence(estimate: Estimate, data: Dataset, backend: Backend) -> Influence:
+    estimate.refuse_without_leverage("influence")
     data = data.within(estimate.digest.layout)
     df, k, rank = estimate.df_resid, data.Y.n_columns, estimate.coordinates.rank
     results = np.empty((data.n_rows, 1 + 2 * k), order="F")

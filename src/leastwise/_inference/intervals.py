@@ -13,7 +13,7 @@ from .._data import (
     reduce_blocks,
 )
 from .estimate import Estimate
-from .summary import quantile
+from .summarise import quantile
 
 
 def predict_interval(
@@ -26,6 +26,7 @@ def predict_interval(
     backend: Backend,
 ) -> tuple[Array, Array]:
     """The lower and upper ends around `fits`, which is n × k and lies where X does."""
+    estimate.refuse_without_leverage("predict_interval")
     if kind not in ("prediction", "mean"):
         raise ValueError(f"kind must be 'prediction' or 'mean', not {kind!r}.")
     if (weights := as_weights(weights, X.n_rows)) is not None:

@@ -30,7 +30,7 @@ class Residuals:
 
     @cached_property
     def u(self) -> Array:
-        u = self.backend.project(self.block.features, self.estimate.coordinates.to_u)
+        u = self.backend.project(self.block.features, self.estimate.to_u)
         return u if self.block.weights is None else self.backend.xp.where(self.shares > 0, u, 0.0)
 
     @cached_property
@@ -39,10 +39,10 @@ class Residuals:
 
     def outer_products(self, factors: Array) -> Array:
         """`Σ factor · uuᵀ`, for a column of factors that are not negative."""
-        backend, coordinates = self.backend, self.estimate.coordinates
+        backend = self.backend
         if "u" in vars(self) or not _can_whiten_last(self.estimate):
             return backend.moments(Block([Shifted.as_is(self.u)], [], factors)).gram[1:, 1:]
-        to_u = backend.asarray(coordinates.to_u)
+        to_u = backend.asarray(self.estimate.to_u)
         return to_u.mT @ backend.moments(Block(self.block.features, [], factors)).gram @ to_u
 
 
@@ -130,15 +130,16 @@ def least_variance(estimate: Estimate, totals: Totals) -> Floats:
 
     The scores would add up to 0 but for the error in the coefficients, so their sum measures it.
     """
-    drift = np.sum((estimate.coordinates.to_u.T @ totals.scores) ** 2, axis=0)
+    drift = np.sum((estimate.to_u.T @ totals.scores) ** 2, axis=0)
     return np.asarray(1e-11 + 100 * estimate.digest.n_rows * drift)
 
 
 def _can_whiten_last(estimate: Estimate) -> bool:
     """That spares a product for each row, and magnifies rounding by the variance inflation."""
     coordinates, digest = estimate.coordinates, estimate.digest
-    largest = max(np.abs(coordinates.to_u).max(initial=0), np.abs(digest.x_mean).max(initial=0))
+    largest = max(np.abs(estimate.to_u).max(initial=0), np.abs(digest.x_mean).max(initial=0))
     return bool(
-        coordinates.inflation[coordinates.is_shown].max(initial=0) < 1e4
+        estimate.stages is None
+        and coordinates.inflation[coordinates.is_shown].max(initial=0) < 1e4
         and max(largest, digest.x_sd.max(initial=0)) < 1e50
     )

@@ -38,6 +38,8 @@ class Robust(Covariance[_Sums]):
     def __init__(self, estimate: Estimate, freedom: Freedom, name: str) -> None:
         super().__init__(estimate, freedom)
         self.name, self._power = name, POWERS[name]
+        if self._power:
+            estimate.refuse_without_leverage(f"cov={name!r}")
 
     def read(self, part: Part) -> tuple[Totals, _Sums]:
         refuse_groups(part)

@@ -15,6 +15,7 @@ from .._backends import Array, Floats
 from .._data import (
     Encoding,
     Intake,
+    Key,
     Layout,
     Outcome,
     Roles,
@@ -70,6 +71,14 @@ class LinearModel(_Attributes, MultiOutputMixin, RegressorMixin, BaseEstimator, 
     missing: str = "raise"
     backend: str = "auto"
 
+    def __new__(cls, *arguments: object, **options: object) -> Self:
+        if "absorb" in options and not hasattr(cls, "absorb"):
+            raise TypeError(
+                f"{cls.__name__} has no absorb: only an exact, unpenalised fit can take effects "
+                "out beforehand. Give those columns a categorical type, or use LinearRegression."
+            )
+        return super().__new__(cls)  # type: ignore[no-any-return]
+
     def fit(self, X: UserData, y: UserData, sample_weight: UserData = None) -> Self:
         """Fit the model. If this fails or is interrupted, the model stays as it was.
 
@@ -119,7 +128,8 @@ class LinearModel(_Attributes, MultiOutputMixin, RegressorMixin, BaseEstimator, 
     @property
     def feature_importances_(self) -> Floats:
         """For each column of X: its coefficient's size, or the range of its levels' effects."""
-        predictor = self._predictor()
+        if (predictor := self._predictor()).effects or "_instruments_" in vars(self):
+            raise AttributeError("Effects and instruments have no importance to compare.")
         coef, columns = predictor.encoding.whole(predictor.coef), predictor.encoding.layout.columns
         if columns is not None:
             pairs = zip(columns, spans(columns), strict=True)
@@ -135,10 +145,8 @@ class LinearModel(_Attributes, MultiOutputMixin, RegressorMixin, BaseEstimator, 
     @abstractmethod
     def _fit_source(self, source: Source) -> Self: ...
 
-    def _intake(self, like: Layout | None = None, is_fitting: bool = True) -> Intake:
-        return Intake(
-            self.backend, drops_missing(self.missing), like, type(self).__name__, is_fitting
-        )
+    def _intake(self, like: Layout | None = None) -> Intake:
+        return Intake(self.backend, drops_missing(self.missing), like, type(self).__name__)
 
     def _state(self) -> State:
         """The attributes of one fit, whatever other threads go on to do."""
@@ -151,7 +159,17 @@ class LinearModel(_Attributes, MultiOutputMixin, RegressorMixin, BaseEstimator, 
         coef, encoding = np.asarray(state["coef_"], np.float64), state["_encoding_"]
         coef = coef[:, None] if coef.ndim == 1 else coef.T
         intercept = state["intercept_"] + np.zeros(coef.shape[1])
-        return Predictor(coef, intercept, encoding, self._intake(encoding.layout, False))
+        effects, roles = state.get("effects_", {}), state.get("_instruments_")
+        intake = Intake(
+            self.backend,
+            drops_missing(self.missing),
+            encoding.layout,
+            type(self).__name__,
+            is_fitting=False,
+            absorb=tuple(effects),
+            ignored=roles.positions if roles else (),
+        )
+        return Predictor(coef, intercept, encoding, intake, effects)
 
     def _attributes(self, solution: Solution, encoding: Encoding, fitted: Fitted) -> State:
         """Warn, which may raise, and give the solution in scikit-learn's shapes."""
@@ -178,20 +196,18 @@ class LinearModel(_Attributes, MultiOutputMixin, RegressorMixin, BaseEstimator, 
     def _accept(
         self, solution: Solution, outcome: Outcome[Centred], has_references: bool, kept: State
     ) -> Self:
-        rows, fit_intercept = outcome.value, bool(self.fit_intercept)
+        rows, options = outcome.value, {"fit_intercept": bool(self.fit_intercept)}
+        encoding = Encoding.of(rows.layout, rows.x_mean, has_references=has_references, **options)
+        described = describe(rows.layout, outcome.backend_name)
+        return self._accept_encoded(solution, outcome, encoding, described | kept)
+
+    def _accept_encoded(
+        self, solution: Solution, outcome: Outcome[Centred], encoding: Encoding, kept: State
+    ) -> Self:
         outcome.warn()
-        encoding = Encoding.of(
-            rows.layout, rows.x_mean, has_references=has_references, fit_intercept=fit_intercept
-        )
-        state = self._attributes(
-            solution, encoding, Fitted(fit_intercept, outcome.backend_key, rows.n_rows)
-        )
-        return self._commit(
-            describe(rows.layout, outcome.backend_name)
-            | state
-            | {"n_dropped_": rows.n_dropped}
-            | kept
-        )
+        fitted = Fitted(bool(self.fit_intercept), outcome.backend_key, outcome.value.n_rows)
+        state = self._attributes(solution, encoding, fitted)
+        return self._commit(state | {"n_dropped_": outcome.value.n_dropped} | kept)
 
     def _commit(self, state: State) -> Self:
         """Replace all fitted attributes in one step."""
@@ -229,12 +245,12 @@ class StreamingModel(LinearModel):
         )
 
 
-def describe(layout: Layout, backend: str) -> State:
+def describe(layout: Layout, backend: str, factors: tuple[Key, ...] = ()) -> State:
     """The fitted attributes that the first row already settles."""
     if (columns := layout.columns) is None:
-        return {"backend_": backend, "n_features_in_": layout.n_features}
-    names = np.array([column.name for column in columns], dtype=object)
-    return {"backend_": backend, "n_features_in_": len(columns), "feature_names_in_": names}
+        return {"backend_": backend, "n_features_in_": layout.n_features + len(factors)}
+    names = np.array([*(column.name for column in columns), *factors], dtype=object)
+    return {"backend_": backend, "n_features_in_": len(names), "feature_names_in_": names}
 
 
 def describe_encoding(encoding: Encoding) -> State:

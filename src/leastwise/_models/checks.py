@@ -25,6 +25,14 @@ def check_count(name: str, value: object) -> int:
     return int(value)
 
 
+def check_lags(lags: object) -> int | None:
+    if lags is not None and (
+        isinstance(lags, bool) or not isinstance(lags, Integral) or int(lags) < 0
+    ):
+        raise ValueError(f"lags must be an integer of at least 0, not {lags!r}.")
+    return None if lags is None else int(lags)
+
+
 def check_number(name: str, value: object) -> float:
     if not (_is_number(value := as_scalar(value)) and value >= 0):
         raise ValueError(f"{name} must be a number of at least 0, not {value!r}.")

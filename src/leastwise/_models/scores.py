@@ -9,9 +9,7 @@ from sklearn.base import clone
 
 from .._backends import Floats
 from .._data import InMemory, NoWeightError, Part, Roles, Source, UserData, rows_or_batches
-from .._digest import Centred
 from .._selection import Splitting, as_splits, read_folds, splits_of
-from .._solvers import reduce_rows
 from .base import LinearModel
 from .on_digest import DigestModel
 
@@ -77,24 +75,24 @@ def cv_scores(
     source = rows_or_batches(
         X, y, sample_weight, groups, Roles(target, features, weight), model._intake()
     )
-    scores = []
-    for fitted, test in _fits(model, source, splits_of(cv, source, X, y)):
-        r2, mse = fitted._predictor().scores_on(test)
-        scores.append((r2 if test.n_rows > 1 else np.nan, mse))
+    scores = list(_scores(model, source, splits_of(cv, source, X, y)))
     if not scores:
         raise ValueError("No fold of cv has both training and test rows of positive weight.")
     return CVScores(*np.array(scores).T)
 
 
-def _fits(
+def _scores(
     model: LinearModel, source: Source, splitting: Splitting
-) -> Iterator[tuple[LinearModel, Centred]]:
-    if isinstance(model, DigestModel):
+) -> Iterator[tuple[float, float]]:
+    if isinstance(model, DigestModel) and not model._intake().absorb:
         outcome = read_folds(source, splitting)
         outcome.warn()
         for fold in outcome.value.each:
             quiet = replace(outcome.holding(fold.train), fallback=None)
-            yield clone(model)._fit_rows(model._solver(), quiet), fold.test
+            r2, mse = (
+                clone(model)._fit_rows(model._solver(), quiet)._predictor().scores_on(fold.test)
+            )
+            yield r2 if fold.test.n_rows > 1 else np.nan, mse
         return
     if not isinstance(source, InMemory):
         raise TypeError(
@@ -106,7 +104,12 @@ def _fits(
     data.check_values()
     for train, test in (split.of(data) for split in as_splits(data, splitting)):
         with suppress(NoWeightError):
-            yield (
+            yield _score_part(
                 clone(model)._fit_source(InMemory(Part(train, backend))),
-                reduce_rows(test, backend),
+                InMemory(Part(test, backend)),
             )
+
+
+def _score_part(model: LinearModel, rows: Source) -> tuple[float, float]:
+    scores = model._predictor().scores_of(rows)
+    return scores.r2() if scores.spread.n_rows > 1 else np.nan, scores.mean_squared_error()

@@ -1,5 +1,6 @@
 """The warnings that a solution calls for."""
 
+import math
 from collections.abc import Iterator
 
 from sklearn.exceptions import ConvergenceWarning
@@ -21,7 +22,16 @@ def warnings_for(solution: Solution, encoding: Encoding, n_rows: int) -> Iterato
         elif not rank.collinear:
             subject = "X is not of full rank"
         yield RankWarning(f"{subject}: {causes}.")
-    if convergence.stopped_short and convergence.history is None:
+    if (
+        convergence.stopped_short
+        and math.isnan(convergence.excess_loss)
+        and not convergence.history
+    ):
+        yield ConvergenceWarning(
+            f"The effects had not converged after {convergence.n_iter:,} steps, so the slopes may "
+            "be inexact. Absorb fewer factors, or make the one with the fewest levels a category."
+        )
+    elif convergence.stopped_short and convergence.history is None:
         yield ConvergenceWarning(
             f"Stopped after {convergence.n_iter} steps, with an excess loss of up to about "
             f"{convergence.excess_loss:.3g} over the best. Raise max_iter if the model has one, "
@@ -45,6 +55,9 @@ def _rank_causes(rank: Rank, encoding: Encoding, n_rows: int) -> Iterator[str]:
             f"{f', as there must be in only {n_rows} rows' if is_short else ''}, "
             "so other coefficients for them would fit equally well"
         )
+    if rank.absorbed:
+        columns = list_columns(rank.absorbed, encoding.layout.feature_names)
+        yield f"the effects absorb {columns}, so no coefficient can be told from them"
     if rank.unresolved:
         yield (
             f"the variation in {list_columns(rank.unresolved, encoding.layout.feature_names)} is "

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
@@ -10,18 +10,21 @@ import numpy as np
 from .._backends import Array, Backend, Floats, Precision, choose_backend
 from .._data import (
     Column,
+    Demeaned,
     Encoding,
     Intake,
+    Key,
     Layout,
     LazyBatches,
     NoWeightError,
     Part,
+    Source,
     Table,
     UserData,
     add_present,
-    as_features,
     as_source,
     check_finite,
+    features_and_factors,
     in_library_of,
     is_dask,
     is_empty,
@@ -34,6 +37,7 @@ from .._data import (
     warn_caller,
 )
 from .._digest import Centred, Digest
+from .._panel import Effects, Offsets
 from .._solvers import root_mean_squared_errors
 from .metrics import Scores, mean_r2
 
@@ -75,6 +79,7 @@ class Predictor:
     intercept: Floats
     encoding: Encoding
     intake: Intake
+    effects: Mapping[Key, Effects]
 
     def predict(self, X: UserData) -> Array:
         if isinstance(X, Mapping) and not hasattr(X, "nnz"):
@@ -82,14 +87,29 @@ class Predictor:
         if is_dask(X):
             return self._predict_lazily(X)
         if not is_lazy(X):
-            return self.shaped(self.rows(as_features(X, self.intake)), X)
+            result, unseen = self._predict_batch(X)
+            unseen.warn()
+            return self.shaped(result, X)
         results, unseen = [np.empty((0, len(self.intercept)))], Unseen({})
-        for batch in LazyBatches(X, [column.name for column in self.encoding.layout.columns or ()]):
+        names = [*(it.name for it in self.encoding.layout.columns or ()), *map(str, self.effects)]
+        for batch in LazyBatches(X, names):
             if not is_empty(batch):
-                results.append(self._rows(table := as_features(batch, self.intake)))
-                unseen += self.unseen(table)
+                result, own = self._predict_batch(batch)
+                results, unseen = [*results, result], unseen + own
         unseen.warn()
         return self.shaped(np.concat(results[1:] or results), None)
+
+    def of_target(self, target: int) -> "Predictor":
+        layout = replace(self.encoding.layout, n_targets=1, flat=True, targets=None)
+        effects = {
+            name: Effects(it.levels, it.values.reshape(len(it.levels), -1)[:, target])
+            for name, it in self.effects.items()
+        }
+        coef, intercept = self.coef[:, target : target + 1], self.intercept[target : target + 1]
+        encoding = (
+            self.encoding if self.encoding.layout.flat else replace(self.encoding, layout=layout)
+        )
+        return Predictor(coef, intercept, encoding, self.intake, effects)
 
     def shaped(self, result: Array, X: UserData) -> Array:
         """An n × k result, in the shape that y had and the library of X."""
@@ -101,23 +121,30 @@ class Predictor:
         self.unseen(X).warn()
         return result
 
-    def unseen(self, X: Table, weights: Table | None = None) -> Unseen:
-        found = {}
-        for column, rows in X.rows_with_other_levels(self.encoding.seen_columns):
+    def unseen(
+        self, X: Table, weights: Table | None = None, offsets: Offsets | None = None
+    ) -> Unseen:
+        others = X.rows_with_other_levels(self.encoding.seen_columns)
+        found, columns = {}, [(it.name, it.levels or (), rows) for it, rows in others]
+        for name, levels, rows in [*columns, *(offsets.unseen if offsets else ())]:
             if count := len(rows) if weights is None else np.count_nonzero(weights.host_rows(rows)):
-                found[column.name] = set[object](column.levels or ()), int(count)
+                found[name] = set[object](levels), int(count)
         return Unseen(found)
 
     def score(self, X: UserData, y: UserData, sample_weight: UserData) -> float:
-        source = as_source(X, y, sample_weight, self.intake)
+        return self.scores_of(as_source(X, y, sample_weight, self.intake)).r2()
+
+    def scores_of(self, source: Source) -> Scores:
         scores, unseen = source.sum(self._score_part, _add_scores).value
         if scores is None:
             raise no_weight(self.intake.drops_missing)
         unseen.warn()
-        return scores.r2()
+        return scores
 
     def scores_on(self, rows: Centred) -> tuple[float, float]:
         """R² and the mean squared error."""
+        if self.effects:
+            raise ValueError("A digest does not hold its rows' effects. Pass the rows to score.")
         layout = self.encoding.layout.joined(rows.layout)
         rows = rows.matched_to(layout) if isinstance(rows, Digest) else rows
         with np.errstate(all="ignore"):
@@ -127,12 +154,30 @@ class Predictor:
             return mean_r2(rmse, rows.y_sd), float(np.mean(rmse**2))
 
     def _score_part(self, part: Part) -> tuple[Scores | None, Unseen]:
-        data, backend = part.data, part.backend
+        data, backend, offsets = (
+            part.data,
+            part.backend,
+            Offsets.of(self.effects, part.data.factors),
+        )
         try:
-            scores = Scores.read(data.errors(self._matrix(data.layout), backend), backend)
+            matrix, rest = self._matrix(data.layout), data
+            if self.effects:
+                centre = np.zeros(data.Y.n_columns)
+                rest = replace(
+                    data, Y=Demeaned.of(data.Y, centre, offsets.values, offsets.codes, backend)
+                )
+            scores = Scores.read(replace(rest.errors(matrix, backend), Y=data.Y), backend)
         except NoWeightError:
             scores = None
-        return scores, self.unseen(data.X, data.weights)
+        return scores, self.unseen(data.X, data.weights, offsets)
+
+    def _predict_batch(self, X: UserData) -> tuple[Array, Unseen]:
+        table, factors = features_and_factors(X, self.intake)
+        result, offsets, place = self._rows(table), Offsets.of(self.effects, factors), table.place
+        if self.effects:
+            with place.activate():
+                result += place.xp.astype(place.asarray(offsets.total()), result.dtype)
+        return result, self.unseen(table, None, offsets)
 
     def _matrix(self, layout: Layout) -> Floats:
         return np.concat([self.intercept[None], self.encoding.whole(self.coef, layout)])
@@ -144,7 +189,7 @@ class Predictor:
         layout = layout.with_columns(X.columns) if X.columns and layout.categories else layout
         return _predict_rows(X, self._matrix(layout), backend.for_size(X.n_values))
 
-    def _one_row(self, row: Mapping[str, object]) -> Floats:
+    def _one_row(self, row: Mapping[Key, object]) -> Floats:
         """In plain Python, since a single NumPy call takes as long as several columns do."""
         if (columns := self.encoding.lookup) is None:
             raise TypeError("X can be a mapping only for a model that was fitted to a frame.")
@@ -163,6 +208,15 @@ class Predictor:
             elif place == self.encoding.UNSEEN:
                 totals = totals + self.encoding.average_effect(self.coef, column)
                 unseen[column.name] = {value}, 1
+        for name, effects in self.effects.items():
+            if (value := row.get(name, row)) is row:
+                raise ValueError(f"X lacks column {name!r}.")
+            if value is None or str(value == value) != "True":
+                totals = totals + self._as_number(None, Column(str(name)))
+            elif (effect := effects._of(value)) is None:
+                unseen[str(name)] = {value}, 1
+            else:
+                totals = totals + effect
         if unseen:
             Unseen(unseen).warn()
         return np.asarray(totals + np.dot(values, self.coef[places]))[None]

@@ -4,6 +4,7 @@ from .conjugate_gradients import conjugate_gradients
 from .descent.full_batch import GradientDescent
 from .descent.stochastic import StochasticDescent, StochasticState
 from .direct.base import Direct
+from .direct.effects import solve_effects
 from .direct.tall import Spectrum, Tall, factorise
 from .direct.wide import Wide
 from .history import History

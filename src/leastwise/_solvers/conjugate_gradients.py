@@ -20,17 +20,20 @@ def conjugate_gradients(
     tolerance: Array,
     most_steps: int,
     backend: Backend,
+    precondition: Callable[[Array], Array] | None = None,
 ) -> Iterations:
     """Solve `times(solution) = right`, until each residual's norm is under its `tolerance`.
 
-    Unknowns whose `inverse_diagonal` is 0 stay 0, and their equations are ignored.
+    Unknowns whose `inverse_diagonal` is 0 stay 0, and their equations are ignored. That diagonal is
+    the preconditioner, unless another is given.
     """
     xp, dots = backend.xp, backend.row_dots
     solution, residual = xp.zeros_like(right), right
-    direction = inverse_diagonal * residual
+    precondition = precondition or (lambda rows: inverse_diagonal * rows)
+    direction = precondition(residual)
     size, next_check = dots(direction, residual), 1
     counted = xp.astype(inverse_diagonal > 0, xp.float64)
-    unfinished = size > 0
+    unfinished = dots(counted * residual, residual) > tolerance**2
     for step in range(1, most_steps + 1):
         product = times(direction)
         curvature = dots(direction, product)
@@ -44,7 +47,7 @@ def conjugate_gradients(
             if not xp.any(unfinished):
                 return Iterations(solution, residual, step, True)
             next_check += 1 + step // 16
-        steepest = inverse_diagonal * residual
+        steepest = precondition(residual)
         size, before = dots(steepest, residual), size
         direction *= xp.where(moving, size / before, 0.0)[:, None]
         direction += steepest

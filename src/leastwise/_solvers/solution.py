@@ -41,6 +41,8 @@ class Rank:
     """Unpenalised features that, to within their rounding, are combinations of each other."""
     unresolved: Sequence[int] = ()
     """Unpenalised features that vary, but by no more than their rounding."""
+    absorbed: Sequence[int] = ()
+    """Features of which fixed effects leave nothing."""
 
 
 @dataclass(frozen=True, eq=False)

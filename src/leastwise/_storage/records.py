@@ -11,8 +11,9 @@ import numpy as np
 from sklearn.utils.validation import check_is_fitted
 
 from .._backends import get_backend
-from .._data import Column, Encoding, Layout, UserData
+from .._data import Column, Encoding, Labels, Layout, UserData, as_keys
 from .._digest import Accumulator, Digest, Spread
+from .._inference import Instruments
 from .._models import (
     ElasticNet,
     ElasticNetCV,
@@ -26,11 +27,13 @@ from .._models import (
     Ridge,
     RidgeCV,
     SGDRegressor,
+    TwoStageLeastSquares,
     check_numbers,
     describe,
     describe_encoding,
     factors_by_name,
 )
+from .._panel import Effects, Panel
 from .._solvers import History, StochasticState
 
 Stored: TypeAlias = Any
@@ -46,6 +49,7 @@ _MODELS: dict[str, type[LinearModel]] = {
     "RidgeCV": RidgeCV,
     "LassoCV": LassoCV,
     "ElasticNetCV": ElasticNetCV,
+    "TwoStageLeastSquares": TwoStageLeastSquares,
 }
 
 
@@ -67,13 +71,15 @@ class _Record(NamedTuple):
         if stored is None or type(stored) is tuple:
             return stored and tuple(map(self.read, stored))
         values = stored | {key: record.read(stored[key]) for key, record in self.nested.items()}
-        return self.make(**{self.renamed.get(key, key): values[key] for key in self.keys})
+        return self.make(
+            **{self.renamed.get(key, key): values[key] for key in self.keys if key in values}
+        )
 
 
 _COLUMN = _Record(Column, ("name", "levels"))
 _LAYOUT = _Record(
     Layout,
-    ("n_features", "n_targets", "flat", "columns", "targets"),
+    ("n_features", "n_targets", "flat", "columns", "targets", "target_name"),
     {"columns": _COLUMN, "targets": _COLUMN},
 )
 _MEANS = ("x_centre", "x_offset", "y_centre", "y_offset")
@@ -108,6 +114,11 @@ _DESCENT = _Record(
     {"spread": _SPREAD, "history": _HISTORY},
 )
 
+_PANEL = _Record(Panel, ("names", "n_levels", "n_parameters", "n_singletons", "y_sd"))
+_INSTRUMENTS = _Record(
+    Instruments, ("layout", "is_endogenous", "is_instrument", "positions"), {"layout": _LAYOUT}
+)
+
 # A model's attributes by their keys, where it has them.
 _PUBLIC = (
     "coef_",
@@ -128,6 +139,8 @@ _NESTED = {
     "history_": ("history_", _HISTORY),
     "descent": ("_descent_", _DESCENT),
     "how": ("_fitted_", _FITTED),
+    "panel": ("_panel_", _PANEL),
+    "instruments": ("_instruments_", _INSTRUMENTS),
 }
 
 
@@ -143,6 +156,10 @@ def to_stored(item: UserData, keep_digest: bool) -> Stored:
     state = item._state()
     fitted = {key: state[own] for key, own in _PLAIN.items() if own in state}
     fitted |= {key: it.write(state[own]) for key, (own, it) in _NESTED.items() if own in state}
+    if "effects_" in state:
+        fitted["effects"] = tuple(
+            (_plain_labels(it.levels), it.values) for it in state["effects_"].values()
+        )
     kept = state.get("_kept_") if keep_digest else None
     return {
         "model": name,
@@ -160,18 +177,34 @@ def from_stored(stored: Stored) -> UserData:
     model = _MODELS[stored["model"]](**stored["parameters"])
     fitted = stored["fitted"]
     encoding = _ENCODING.read(stored["encoding"])
-    state = describe(encoding.layout, stored["backend"]) | describe_encoding(encoding)
+    state = describe_encoding(encoding)
     state |= {own: fitted[key] for key, own in _PLAIN.items() if key in fitted}
     state |= {own: it.read(fitted[key]) for key, (own, it) in _NESTED.items() if key in fitted}
+    names, roles = state["_panel_"].names if "panel" in fitted else (), state.get("_instruments_")
+    state |= describe(roles.layout if roles else encoding.layout, stored["backend"], names)
+    if names:
+        state["effects_"] = {
+            name: Effects(np.fromiter(levels, object) if type(levels) is tuple else levels, values)
+            for name, (levels, values) in zip(names, fitted["effects"], strict=True)
+        }
     if digest := _DIGEST.read(stored["digest"]):
         state["_kept_"] = Kept(Accumulator(digest.layout, (digest,)))
     return model._commit(state)
+
+
+def _plain_labels(labels: Labels) -> Stored:
+    """Other objects stand as their text, by which they are matched too."""
+    if not labels.dtype.hasobject:
+        return labels
+    return tuple(it if isinstance(it, str | int | float | np.number) else str(it) for it in labels)
 
 
 def _plain(name: str, value: UserData, model: UserData) -> Stored:
     """A parameter as plain data. Generators and splitters are code, which a file does not hold."""
     if value is None or isinstance(value, str | Real | np.generic):
         return value
+    if name in ("absorb", "endogenous", "instruments"):
+        return as_keys(name, value)
     if name == "random_state":
         return None
     if name == "cv":

@@ -1,12 +1,14 @@
 """How far a least-squares fit can be trusted."""
 
+from collections import Counter
 from typing import Any
 
 import numpy as np
 from scipy.special import ndtri
 from sklearn.pipeline import Pipeline
 
-from .._inference import Summary
+from .._backends import Floats, Indices
+from .._reports import Summary
 from ._canvas import Axes, draw_points, label, new_axes, pick_target, shorten, use_signed_log
 from ._predictions import LINE, predict_column
 from ._weights import feature_names, final_estimator
@@ -18,6 +20,7 @@ _QUANTILES = 500
 def coefficients(model: Any, *, target: int | None = None, ax: Axes = None) -> Axes:
     """Each coefficient but the intercept, with its confidence interval. Past 30, the largest by t.
 
+    The levels of a category take turns with the other columns, so they cannot crowd them out.
     `model` is a fitted `LinearRegression`, a pipeline that ends in one, or a `Summary`, which
     can have any covariance and level.
     """
@@ -28,8 +31,8 @@ def coefficients(model: Any, *, target: int | None = None, ax: Axes = None) -> A
     names = [shorten(name) for name in summary.names[first:]]
     if isinstance(model, Pipeline):
         names = feature_names(model, model[-1])
-    strongest = np.argsort(-np.abs(summary.t[first:]), kind="stable")
-    shown = np.sort(strongest[:_MOST_COEFFICIENTS])
+    columns = [name.partition("=")[0] for name in summary.names[first:]]
+    shown = _strongest(summary.t[first:], columns)
     coef, ends = summary.coef[first + shown], summary.conf_int[first + shown]
     known = summary.identified[first + shown]
     ax = new_axes(height=max(1.2 + 0.2 * len(shown), 3)) if ax is None else ax
@@ -46,8 +49,23 @@ def coefficients(model: Any, *, target: int | None = None, ax: Axes = None) -> A
         use_signed_log(ax, "x", np.abs(coef[known]).max(), np.quantile(np.abs(coef[known]), 0.25))
     label(ax, f"Coefficient, with {100 * summary.level:g}% interval ({summary.cov})", "")
     if len(shown) < len(names):
-        ax.set_title(f"The {len(shown)} of {len(names):,} with the largest |t|")
+        left_out = Counter(np.delete(columns, shown).tolist())
+        counts = [f"{n:,} of {shorten(name)}" for name, n in left_out.most_common(3) if n > 1]
+        title = f"The {len(shown)} of {len(names):,} with the largest |t|"
+        ax.set_title(
+            f"{title}\nLeft out: {', '.join(counts)}" if counts else title, parse_math=False
+        )
     return ax
+
+
+def _strongest(t: Floats, columns: list[str]) -> Indices:
+    """Each column's strongest coefficient comes before any column's second, and so on."""
+    seen, order = Counter[str](), np.argsort(-np.abs(t), kind="stable")
+    turns = []
+    for j in order:
+        turns.append(seen[columns[j]])
+        seen[columns[j]] += 1
+    return np.sort(order[np.argsort(turns, kind="stable")[:_MOST_COEFFICIENTS]])
 
 
 def diagnostics(

@@ -9,7 +9,7 @@ import narwhals.stable.v2 as nw
 
 from ..groups import group_arguments
 from ..layout import check_has_columns
-from ..tables.frames import NoColumns, wrap
+from ..tables.frames import select_columns, wrap
 from ..tables.table import UserData
 
 
@@ -53,10 +53,11 @@ class Arguments(NamedTuple):
         def values(given: UserData) -> UserData:
             if not are_names(given):
                 return given
-            return frame[given] if isinstance(given, str) else _select(frame, list(given))
+            return frame[given] if isinstance(given, str) else select_columns(frame, list(given))
 
         roles = [name for it in (self.y, self.weights) if are_names(it) for name in _listed(it)]
-        X = _select(frame, list(features or [it for it in present if it not in roles]))
+        features = [it for it in present if it not in roles] if features is None else features
+        X = select_columns(frame, list(features))
         return Arguments(X, values(self.y), values(self.weights), tuple(map(values, self.groups)))
 
 
@@ -119,13 +120,3 @@ def naming(part: str, number: int) -> Iterator[None]:
 
 def _listed(names: str | Sequence[str]) -> list[str]:
     return [names] if isinstance(names, str) else list(names)
-
-
-def _select(frame: UserData, columns: list[str]) -> UserData:
-    """A frame of no columns would lose its number of rows, so it is kept beside the whole."""
-    if not isinstance(frame, nw.DataFrame):
-        return frame[columns]
-    if not columns:
-        return NoColumns(frame)
-    native = frame.to_native()
-    return native[columns] if frame.implementation.is_pandas_like() else frame[:, columns]

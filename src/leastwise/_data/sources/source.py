@@ -3,7 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
-from functools import reduce
+from functools import partial, reduce
 from typing import Generic, NamedTuple, TypeVar
 
 import narwhals.stable.v2 as nw
@@ -21,6 +21,7 @@ from .roles import Arguments, Roles, are_names, naming
 State = TypeVar("State")
 Value = TypeVar("Value")
 Other = TypeVar("Other")
+Found = TypeVar("Found", covariant=True)
 
 _MERGED_AT_ONCE = 8
 
@@ -35,19 +36,19 @@ class Part(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Outcome(Generic[Value]):
+class Outcome(Generic[Found]):
     """A result, and where it was really computed."""
 
-    value: Value
+    value: Found
     backend_name: str
     backend_key: str
     fallback: BackendFallbackWarning | None = None
 
-    @classmethod
+    @staticmethod
     def on(
-        cls, backend: Backend, value: Value, fallback: BackendFallbackWarning | None
+        backend: Backend, value: Value, fallback: BackendFallbackWarning | None
     ) -> "Outcome[Value]":
-        return cls(value, backend.name, backend.key, fallback)
+        return Outcome(value, backend.name, backend.key, fallback)
 
     @property
     def backend(self) -> Backend:
@@ -104,12 +105,39 @@ class Source(ABC):
     def reduce(self, reduction: Reduction[State, Value]) -> Outcome[Value]:
         """Read the rows once."""
 
+    def mapped(self, transform: Callable[[Part], Part]) -> "Source":
+        """With each part transformed on its way into any read."""
+        return _Mapped(self, transform)
+
     def sum(
         self, read: Callable[[Part], Value], merge: Callable[[Value, Value], Value]
     ) -> Outcome[Value]:
         """Read each part by itself, and merge the results."""
         summing = _Summing(read, merge)
         return self.reduce(Reduction(summing.step, merge, summing.finish))
+
+
+@dataclass(frozen=True)
+class _Mapped(Source):
+    inner: Source
+    transform: Callable[[Part], Part]
+
+    @property
+    def has_groups(self) -> bool:
+        return self.inner.has_groups
+
+    def reduce(self, reduction: Reduction[State, Value]) -> Outcome[Value]:
+        step = partial(_transformed_step, reduction.step, self.transform)
+        return self.inner.reduce(replace(reduction, step=step))
+
+
+def _transformed_step(
+    step: Callable[[State | None, Part], State],
+    transform: Callable[[Part], Part],
+    state: State | None,
+    part: Part,
+) -> State:
+    return step(state, transform(part))
 
 
 @dataclass(frozen=True)
@@ -126,6 +154,9 @@ class InMemory(Source):
     @property
     def has_groups(self) -> bool:
         return bool(self.part.groups)
+
+    def mapped(self, transform: Callable[[Part], Part]) -> "InMemory":
+        return replace(self, part=transform(self.part))
 
     def outcome(self, value: Value) -> Outcome[Value]:
         return Outcome.on(self.part.backend, value, self.fallback)
@@ -158,7 +189,9 @@ class Stream(Source):
                     continue
                 own = InMemory.of(arguments, intake, is_whole=False)
                 first = first or replace(own, part=own.part._replace(data=None, groups=()))  # type: ignore[arg-type]
-                intake = intake._replace(like=own.part.data.layout)
+                intake = intake._replace(
+                    like=own.part.data.layout, absorb=tuple(own.part.data.factors)
+                )
                 state = reduction.step(state, own.part._replace(backend=first.part.backend))
         if first is None:
             raise ValueError(
@@ -244,7 +277,7 @@ def as_source(
             "groups must name its columns, as in fit(X, 'price')."
         )
     if features is None and intake.like is not None and intake.like.columns is not None:
-        features = [column.name for column in intake.like.columns]
+        features = [*(column.name for column in intake.like.columns), *map(str, intake.absorb)]
     used = column_names(X) if features is None else [*features, *arguments.names]
     return Stream(LazyBatches(X, used), Roles(y, features, weights, arguments.groups), intake)
 

@@ -1,12 +1,13 @@
 """Tables that are computed from others, a block at a time."""
 
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, fields
 from typing import Self
 
 import numpy as np
 
-from ..._backends import Array, Backend, Codes, Floats, Sparse, get_backend
-from .table import Rows, Table, count_rows
+from ..._backends import Array, Backend, Codes, Flags, Floats, Indices, Sparse, get_backend
+from .table import Rows, Table, UserData, count_rows
 
 _VALUES_AT_ONCE = 2**20
 
@@ -63,9 +64,10 @@ class CompleteWeights(Table):
 
     checked: tuple[Table, ...]
     given: Table | None
+    lacks_label: Flags | None
 
     @classmethod
-    def of(cls, checked: tuple[Table, ...], given: Table | None) -> Self:
+    def of(cls, checked: tuple[Table, ...], given: Table | None, lacks_label: Flags | None) -> Self:
         return cls(
             label="sample_weight",
             home=get_backend("numpy"),
@@ -75,6 +77,7 @@ class CompleteWeights(Table):
             flat=True,
             checked=checked,
             given=given,
+            lacks_label=lacks_label,
         )
 
     def stored(self, rows: Rows) -> list[Array | Codes | Sparse]:
@@ -82,12 +85,104 @@ class CompleteWeights(Table):
         if self.given is not None:
             weights[...] = self.given.block(rows, self.home)
             weights[np.isnan(weights)] = 0
-        length = _VALUES_AT_ONCE // int(sum(table.n_stored for table in self.checked)) + 1
+        if self.lacks_label is not None:
+            weights[self.lacks_label[rows]] = 0
+        length = _VALUES_AT_ONCE // int(sum(table.n_stored for table in self.checked) + 1) + 1
         for start in range(0, len(weights), length):
             piece = slice(start, start + length)
             for table in self.checked:
                 weights[piece, 0][table.gaps(_some_of(rows, piece, self.n_rows))] = 0
         return [weights]
+
+
+@dataclass(eq=False, kw_only=True)
+class Masked(Table):
+    """The weights that were given, or else 1, with 0 for the rows that are not kept."""
+
+    given: Table | None
+    is_kept: Flags
+
+    @classmethod
+    def of(cls, given: Table | None, is_kept: Flags) -> Self:
+        shared: dict[str, UserData] = {"precision": np.float64, "eps": np.zeros(1), "flat": True}
+        shared |= {"label": "sample_weight", "home": get_backend("numpy"), "n_rows": len(is_kept)}
+        return cls(**shared, given=given, is_kept=is_kept)
+
+    def stored(self, rows: Rows) -> list[Array | Codes | Sparse]:
+        return [
+            self.is_kept[rows, None] * (1.0 if self.given is None else self.given.host_rows(rows))
+        ]
+
+
+@dataclass(eq=False, kw_only=True)
+class Demeaned(Table):
+    """`table − centre − Σ effects[codes]`, in float64."""
+
+    table: Table
+    centre: Array
+    effects: list[Array]
+    codes: list[Indices]
+
+    @classmethod
+    def of(
+        cls,
+        table: Table,
+        centre: Floats,
+        effects: list[Floats],
+        codes: list[Indices],
+        backend: Backend,
+    ) -> Self:
+        return cls(
+            label=table.label,
+            home=backend,
+            n_rows=table.n_rows,
+            precision=np.float64,
+            eps=np.zeros(table.n_columns),
+            flat=table.flat,
+            has_gaps=table.has_gaps,
+            table=table,
+            centre=backend.asarray(centre),
+            effects=[backend.asarray(np.ascontiguousarray(it)) for it in effects],
+            codes=codes,
+        )
+
+    @property
+    def sources(self) -> tuple[Table, ...]:
+        return (self.table,)
+
+    @property
+    def row_bytes(self) -> int:
+        return 24 * self.n_columns + 8
+
+    def stored(self, rows: Rows) -> list[Array | Codes | Sparse]:
+        backend, xp = self.home, self.home.xp
+        with backend.activate():
+            values = (
+                xp.astype(self.table.block(rows, backend), xp.float64, copy=False) - self.centre
+            )
+            for effects, codes in zip(self.effects, self.codes, strict=True):
+                values -= backend.take_rows(effects, codes[rows])
+            return [values]
+
+
+@dataclass(eq=False, kw_only=True)
+class SideBySide(Table):
+    """Runs of the columns of one array."""
+
+    runs: list[Table]
+
+    @classmethod
+    def of(cls, runs: Sequence[Table]) -> Table:
+        shared = {field.name: getattr(runs[0], field.name) for field in fields(Table)}
+        shared["eps"] = np.concat([run.eps for run in runs])
+        return cls(**shared, runs=list(runs)) if len(runs) > 1 else runs[0]
+
+    @property
+    def has_views(self) -> bool:
+        return self.runs[0].has_views
+
+    def stored(self, rows: Rows) -> list[Array | Codes | Sparse]:
+        return [part for run in self.runs for part in run.stored(rows)]
 
 
 def _some_of(rows: Rows, piece: slice, n_rows: int) -> Rows:

@@ -27,6 +27,8 @@ class Wanted(NamedTuple):
     """Whether text that `columns` does not describe is a category, or else an error."""
     checks_text: bool = True
     has_gaps: bool = False
+    categories: tuple[str, ...] = ()
+    """Columns to encode even if they hold numbers."""
 
 
 @dataclass(frozen=True)
@@ -92,6 +94,16 @@ def wrap(data: UserData) -> UserData:
     return nw.from_native(data, allow_series=True, pass_through=True)
 
 
+def select_columns(frame: UserData, columns: list[UserData]) -> UserData:
+    """A frame of no columns would lose its number of rows, so it is kept beside the whole."""
+    if not isinstance(frame, nw.DataFrame):
+        return frame[columns]
+    if not columns:
+        return NoColumns(frame)
+    native = frame.to_native()
+    return native[columns] if frame.implementation.is_pandas_like() else frame[:, columns]
+
+
 def index_of(data: UserData) -> UserData:
     """The row labels of a pandas object, or None."""
     frame = wrap(data)
@@ -111,7 +123,11 @@ def frame_table(
     for name, native, earlier in present:
         where, kind = label if flat else f"Column {name!r} of {label}", _kind_of(native, library)
         is_new_text = earlier is None and wanted.encode and not flat and kind in _TEXT
-        if is_new_text or (earlier is not None and earlier.levels is not None):
+        if (
+            is_new_text
+            or name in wanted.categories
+            or (earlier is not None and earlier.levels is not None)
+        ):
             readers.append(reader := _categories(native, earlier, where, wanted))
             columns.append(Column(name, reader.column.levels) if earlier is None else reader.column)
             eps += [0.0] * reader.column.width
@@ -130,10 +146,15 @@ def frame_table(
         "columns": None if flat else tuple(columns),
         "index": nw.maybe_get_index(data),
         "has_gaps": wanted.has_gaps,
+        "name": own if isinstance(own := _only_name(data), str) and own else None,
     }
     if (matrix := side_by_side(readers)) is not None:
         return ArrayTable(**shared, values=matrix)
     return FrameTable(**shared, readers=readers)
+
+
+def _only_name(data: UserData) -> object:
+    return data.name if isinstance(data, nw.Series) else data.shape[1] == 1 and data.columns[0]
 
 
 def _categories(native: UserData, earlier: Column | None, where: str, wanted: Wanted) -> Categories:

@@ -49,6 +49,8 @@ class Table(ABC):
     """The row labels of a pandas object."""
     has_gaps: bool = False
     """Whether missing values are allowed."""
+    name: str | None = None
+    """Of a series, or of a frame's only column."""
 
     @abstractmethod
     def stored(self, rows: Rows) -> list[Array | Codes | Sparse]:
