@@ -51,7 +51,7 @@ def test_house_prices(run_example, reference_data):
         output = run_example("house_prices", reference_data / "kc_house_data.csv")
     assert output.count("R2 0.699747, rank 17") == 2
     assert "SGDRegressor: R2 0.699" in output
-    assert "clustered on 70 groups" in output
+    assert "clustered on zipcode (70 groups)" in output
     assert "sqft_living *" in output
 
 
