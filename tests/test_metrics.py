@@ -24,6 +24,26 @@ def test_agrees_with_scikit_learn(on, rng, name, shape, weighted):
     assert_allclose(found, expected, rtol=1e-12)
 
 
+@pytest.mark.parametrize("multioutput", ["raw_values", "variance_weighted", [3, 0, 1]])
+def test_multioutput(on, rng, name, multioutput):
+    truth, weights = rng.normal(size=(50, 3)) * [1, 9, 0], rng.uniform(size=50)
+    guess = truth + rng.normal(size=(50, 3))
+    options = {"sample_weight": weights, "multioutput": multioutput}
+    if (name, multioutput) == ("mean_squared_error", "variance_weighted"):
+        with pytest.raises(ValueError, match="for R², 'variance_weighted'"):
+            lw.mean_squared_error(truth, guess, **options)
+        return
+    found = getattr(lw, name)(on.put(truth), on.put(guess), **options)
+    expected = getattr(sklearn.metrics, name)(truth, guess, **options)
+    assert_allclose(found, expected, rtol=1e-12, strict=True)
+
+
+@pytest.mark.parametrize("multioutput", ["mean", [1], [], [2, -1], [0, 0], [1, np.nan]])
+def test_bad_multioutput(name, multioutput):
+    with pytest.raises(ValueError, match="multioutput must"):
+        getattr(lw, name)(np.eye(2), np.eye(2), multioutput=multioutput)
+
+
 def test_unsigned_integers_do_not_wrap(on):
     assert lw.mean_squared_error(on.put(np.uint8([0])), on.put(np.uint8([16]))) == 256
 
