@@ -5,6 +5,7 @@ import re
 from pathlib import Path
 
 import leastwise as lw
+from leastwise._models import borrowed
 
 PAGE = Path(__file__).with_name("api.md")
 # The others' methods are the same as these classes', or are not for users.
@@ -12,7 +13,8 @@ METHODS = {
     "LinearRegression": "fit fit_batches fit_digest partial_fit predict score score_digest "
     "summary predict_interval influence",
     "RidgeCV": "fit fit_batches fit_digest",
-    "SGDRegressor": "partial_fit",
+    "GDRegressor": "fit",
+    "SGDRegressor": "fit partial_fit",
     "Digest": "select",
     "Summary": "predict test to_frame",
     "Comparison": "to_html to_markdown to_latex to_frame",
@@ -22,18 +24,32 @@ HEAD = """# API reference
 Made from the docstrings, whose examples run in the tests. `Ridge`, `Lasso`, `ElasticNet` and
 `GDRegressor` fit, predict and score as `LinearRegression` does, and the CV estimators fit as
 `RidgeCV` does.
+
+Parameters that are "also accepted" are scikit-learn's and cuML's: each either
+cannot change the answer, or [is refused where it would](migrating.md).
 """
+
+
+def borrowed_by(item):
+    """The parameters that are there only for programs written for other libraries."""
+    if inspect.isclass(item):
+        bases = [base for base in item.__mro__ if base.__module__ == borrowed.__name__]
+        return sorted({name for base in bases for name in inspect.get_annotations(base)} - {"_"})
+    names = inspect.signature(item).parameters
+    return [name for name in names if name in ("check_input", "convert_dtype")]
 
 
 def signature(item):
     if inspect.isclass(item) and not hasattr(item, "fit") and item is not lw.Backend:
         return ""
+    others = borrowed_by(item)
     bare = [
         parameter.replace(annotation=parameter.empty)
         for parameter in inspect.signature(item).parameters.values()
-        if parameter.name != "self"
+        if parameter.name not in ("self", *others)
     ]
-    return f"`{item.__name__}{inspect.Signature(bare)}`\n\n"
+    also = f"Also accepted: {', '.join(f'`{name}`' for name in others)}.\n\n" if others else ""
+    return f"`{item.__name__}{inspect.Signature(bare)}`\n\n{also}"
 
 
 def as_markdown(docstring):

@@ -2,16 +2,18 @@
 
 import sys
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import KW_ONLY, dataclass
-from typing import NamedTuple, Self, TypeVar, dataclass_transform
+from functools import wraps
+from typing import NamedTuple, Self, TypeVar, cast, dataclass_transform
 
 import numpy as np
 from sklearn.base import BaseEstimator, MultiOutputMixin, RegressorMixin
 from sklearn.exceptions import NotFittedError
 from sklearn.utils import Tags
 
-from .._backends import Array, Floats
+from .._backends import Array, Floats, at_most_threads
 from .._data import (
     Encoding,
     Intake,
@@ -30,9 +32,11 @@ from .._data import (
 from .._digest import Centred, Digest, as_digest
 from .._scoring import Predictor
 from .._solvers import History, Solution
+from .checks import check_jobs
 from .warnings import warnings_for
 
 Kind = TypeVar("Kind")
+Method = TypeVar("Method", bound=Callable[..., object])
 
 State = dict[str, UserData]
 """Attributes by name."""
@@ -42,6 +46,21 @@ State = dict[str, UserData]
 def parameters(kind: type[Kind]) -> type[Kind]:
     """The class's annotated attributes are its parameters, and make its constructor."""
     return dataclass(eq=False, repr=False)(kind)
+
+
+def limit_to(n_jobs: object) -> AbstractContextManager[None]:
+    return nullcontext() if n_jobs is None else at_most_threads(check_jobs(n_jobs))
+
+
+def within_n_jobs(method: Method) -> Method:
+    """For each method that computes. A backend counts its threads once, so this comes first."""
+
+    @wraps(method)
+    def limited(model: "LinearModel", /, *arguments: object, **options: object) -> object:
+        with limit_to(model.n_jobs):
+            return method(model, *arguments, **options)
+
+    return cast(Method, limited)
 
 
 class Fitted(NamedTuple):
@@ -70,6 +89,7 @@ class LinearModel(_Attributes, MultiOutputMixin, RegressorMixin, BaseEstimator, 
     fit_intercept: bool = True
     missing: str = "raise"
     backend: str = "auto"
+    n_jobs: int | None = None
 
     def __new__(cls, *arguments: object, **options: object) -> Self:
         if "absorb" in options and not hasattr(cls, "absorb"):
@@ -79,6 +99,7 @@ class LinearModel(_Attributes, MultiOutputMixin, RegressorMixin, BaseEstimator, 
             )
         return super().__new__(cls)  # type: ignore[no-any-return]
 
+    @within_n_jobs
     def fit(self, X: UserData, y: UserData, sample_weight: UserData = None) -> Self:
         """Fit the model. If this fails or is interrupted, the model stays as it was.
 
@@ -93,6 +114,7 @@ class LinearModel(_Attributes, MultiOutputMixin, RegressorMixin, BaseEstimator, 
         """
         return self._fit_source(as_source(X, y, sample_weight, self._intake()))
 
+    @within_n_jobs
     def predict(self, X: UserData) -> Array:
         """Predict, in the array library, device and float type of X (NumPy for frames and lists).
 
@@ -101,10 +123,12 @@ class LinearModel(_Attributes, MultiOutputMixin, RegressorMixin, BaseEstimator, 
         """
         return self._predictor().predict(X)
 
+    @within_n_jobs
     def score(self, X: UserData, y: UserData, sample_weight: UserData = None) -> float:
         """R² of the predictions for X, as `r2_score` defines it. The arguments are as for `fit`."""
         return self._predictor().score(X, y, sample_weight)
 
+    @within_n_jobs
     def score_digest(self, digest: Digest) -> float:
         """R² on the rows that `digest` stands for. It may have more columns than the model."""
         return self._predictor().scores_on(as_digest(digest))[0]
@@ -220,6 +244,7 @@ class LinearModel(_Attributes, MultiOutputMixin, RegressorMixin, BaseEstimator, 
 class StreamingModel(LinearModel):
     """An estimator that needs only one read of the rows."""
 
+    @within_n_jobs
     def fit_batches(
         self,
         batches: Iterable[UserData],

@@ -1,7 +1,9 @@
 """Checks on an estimator's parameters."""
 
 import math
+import os
 from collections.abc import Mapping
+from contextlib import suppress
 from numbers import Integral, Real
 from typing import TypeGuard
 
@@ -9,8 +11,8 @@ import numpy as np
 from sklearn.utils import check_random_state
 
 from .._backends import Floats
-from .._data import UserData, as_scalar, as_table
-from .._solvers import Penalty
+from .._data import UserData, as_scalar, as_table, on_host
+from .._solvers import Penalty, Start
 
 
 def check_flag(name: str, value: object) -> bool:
@@ -23,6 +25,14 @@ def check_count(name: str, value: object) -> int:
     if isinstance(value, bool) or not isinstance(value, Integral) or int(value) < 1:
         raise ValueError(f"{name} must be an integer of at least 1, not {value!r}.")
     return int(value)
+
+
+def check_jobs(n_jobs: object) -> int:
+    """A number of threads. As in scikit-learn, −1 is one for each core, and −2 is one fewer."""
+    if isinstance(n_jobs, bool) or not isinstance(n_jobs, Integral) or not n_jobs:
+        raise ValueError(f"n_jobs must be None or an integer other than 0, not {n_jobs!r}.")
+    count = int(n_jobs)
+    return count if count > 0 else max((os.cpu_count() or 1) + 1 + count, 1)
 
 
 def check_lags(lags: object) -> int | None:
@@ -89,6 +99,20 @@ def check_rate(value: object) -> float | None:
     if not (_is_number(value := as_scalar(value)) and value > 0):
         raise ValueError(f"learning_rate must be 'auto' or a positive number, not {value!r}.")
     return float(value)
+
+
+def check_start(coef: UserData, intercept: UserData) -> Start:
+    """Their shapes can be checked only against the data."""
+    return Start(_finite_array("coef_init", coef), _finite_array("intercept_init", intercept))
+
+
+def _finite_array(name: str, value: UserData) -> Floats | None:
+    if value is None:
+        return None
+    with suppress(TypeError, ValueError):
+        if np.isfinite(numbers := np.asarray(on_host(value), np.float64)).all():
+            return numbers
+    raise ValueError(f"{name} must hold finite numbers, not {value!r}.")
 
 
 def check_level(level: object) -> float:

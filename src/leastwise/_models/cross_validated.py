@@ -7,12 +7,22 @@ from numbers import Integral
 from typing import Self
 
 import numpy as np
+from sklearn.metrics import get_scorer
 
 from .._backends import Floats, choose_backend, get_backend
 from .._data import InMemory, Outcome, Source, UserData, as_source
 from .._digest import Digest, as_digest
-from .._selection import Choice, LassoSearch, RidgeSearch, Search, complementary_folds, splits_of
-from .base import StreamingModel, parameters
+from .._selection import (
+    Choice,
+    LassoSearch,
+    RidgeSearch,
+    Scorer,
+    Search,
+    complementary_folds,
+    splits_of,
+)
+from .base import StreamingModel, parameters, within_n_jobs
+from .borrowed import BorrowedByL1, BorrowedByRidgeCV
 from .checks import (
     check_choice,
     check_count,
@@ -25,6 +35,7 @@ from .checks import (
 from .penalised import L1Parameters, PenaltyParameters
 
 _DEFAULT_FOLDS = 5
+_DEFAULT_ALPHAS = 100
 
 
 class FoldModel(StreamingModel):
@@ -40,6 +51,7 @@ class FoldModel(StreamingModel):
     def _search(self) -> Search:
         """Check the parameters, and make a search of them."""
 
+    @within_n_jobs
     def fit(
         self, X: UserData, y: UserData, sample_weight: UserData = None, groups: UserData = None
     ) -> Self:
@@ -49,6 +61,7 @@ class FoldModel(StreamingModel):
         """
         return self._fit_source(as_source(X, y, sample_weight, self._intake(), groups), X, y)
 
+    @within_n_jobs
     def fit_digest(self, digests: Sequence[Digest]) -> Self:
         """Cross-validate over a list of digests. Each is one fold, so `cv` is not used."""
         search = self._search()
@@ -79,7 +92,7 @@ class FoldModel(StreamingModel):
 
 
 @parameters
-class RidgeCV(PenaltyParameters, FoldModel):
+class RidgeCV(BorrowedByRidgeCV, PenaltyParameters, FoldModel):
     """`Ridge`, with the alpha that best predicts rows that were left out.
 
     Parameters
@@ -89,15 +102,24 @@ class RidgeCV(PenaltyParameters, FoldModel):
     cv : int, splitter or iterable of (train, test) rows, optional
         By default, exact leave-one-out, in which the least mean squared error wins. With folds,
         the best mean R² does. A stream or Dask collection has 5 folds by default.
+    scoring : str or callable, optional
+        A scorer of scikit-learn's, whose best mean then wins. It needs the rows in memory. A
+        callable gets the predictions as X, with a model that returns them as they are.
+    store_cv_results : bool, default=False
+        For leave-one-out, keep `cv_results_`.
     alpha_per_target : bool, default=False
-    standardize, penalty_factor, fit_intercept, missing, backend
+    standardize, penalty_factor, fit_intercept, missing, backend, n_jobs
         As for `Ridge`.
 
     Attributes
     ----------
     alpha_ : float, or ndarray of shape (n_targets,) with `alpha_per_target`
     best_score_ : float or ndarray
-        Its mean R² or, for leave-one-out, its mean squared error negated.
+        Its score by `scoring`, or else its mean R² or, for leave-one-out, its mean squared error
+        negated.
+    cv_results_ : ndarray of shape (n_samples, n_alphas) or (n_samples, n_targets, n_alphas)
+        Each row's weighted squared error when it is left out or, with `scoring`, its prediction.
+        In the order of `alphas` if that is given, or else of `alphas_`.
     alphas_ : ndarray of shape (n_alphas,)
         In falling order.
     mse_path_ : ndarray of shape (n_alphas, n_folds), or (n_targets, n_alphas, n_folds)
@@ -118,14 +140,20 @@ class RidgeCV(PenaltyParameters, FoldModel):
     alphas: UserData = None
     _: KW_ONLY
     cv: UserData = None
+    scoring: UserData = None
+    store_cv_results: bool = False
     alpha_per_target: bool = False
 
     def _search(self) -> RidgeSearch:
+        if not (self.scoring is None or isinstance(self.scoring, str) or callable(self.scoring)):
+            raise TypeError(f"scoring must be one scorer, or its name, not {self.scoring!r}.")
         return RidgeSearch(
             fit_intercept=check_flag("fit_intercept", self.fit_intercept),
             penalty=self._penalty(False),
-            alphas=None if self.alphas is None else check_grid(self.alphas),
+            alphas=None if self.alphas is None else check_numbers("alphas", self.alphas),
             per_target=check_flag("alpha_per_target", self.alpha_per_target),
+            scorer=None if self.scoring is None else Scorer(get_scorer(self.scoring)),
+            stores_results=check_flag("store_cv_results", self.store_cv_results),
         )
 
     def _fit_source(self, source: Source, X: UserData = None, y: UserData = None) -> Self:
@@ -135,7 +163,7 @@ class RidgeCV(PenaltyParameters, FoldModel):
 
 
 @parameters
-class ElasticNetCV(L1Parameters, FoldModel):
+class ElasticNetCV(BorrowedByL1, L1Parameters, FoldModel):
     """`ElasticNet`, with the penalty that has the least mean squared error over the folds.
 
     Parameters
@@ -144,11 +172,13 @@ class ElasticNetCV(L1Parameters, FoldModel):
     alphas : int or array, default=100
         A number of alphas, from the least that makes all coefficients zero down to `eps` times
         that. This grid grows while its edge wins. An array is used as it is.
+    n_alphas : int, optional
+        That number, under its name in older scikit-learn.
     eps : float, default=1e-3
     cv : int, splitter or iterable of (train, test) rows, default=5
     rule : "min" or "1se", default="min"
         Whether to fit at the alpha of least error, or at `alpha_1se_`.
-    positive, standardize, penalty_factor, max_iter, tol, fit_intercept, missing, backend
+    positive, standardize, penalty_factor, max_iter, tol, fit_intercept, missing, backend, n_jobs
         As for `ElasticNet`.
 
     Attributes
@@ -177,7 +207,8 @@ class ElasticNetCV(L1Parameters, FoldModel):
 
     l1_ratio: UserData = 0.5
     _: KW_ONLY
-    alphas: UserData = 100
+    alphas: UserData = _DEFAULT_ALPHAS
+    n_alphas: int | None = None
     eps: float = 1e-3
     cv: UserData = 5
     rule: str = "min"
@@ -185,17 +216,25 @@ class ElasticNetCV(L1Parameters, FoldModel):
     def _search(self) -> Search:
         if not 0 < (eps := check_number("eps", self.eps)) <= 1:
             raise ValueError(f"eps must be between 0 and 1, not {self.eps!r}.")
-        is_count, (tol, max_iter) = isinstance(self.alphas, Integral), self._stopping()
+        tol, max_iter = self._stopping()
         return LassoSearch(
             fit_intercept=check_flag("fit_intercept", self.fit_intercept),
             penalty=self._penalty(self.positive),
-            alphas=check_count("alphas", self.alphas) if is_count else check_grid(self.alphas),
+            alphas=self._alphas(),
             eps=eps,
             l1_ratios=list(map(check_ratio, check_numbers("l1_ratio", self.l1_ratio).tolist())),
             at_one_se=check_choice("rule", self.rule, "min", "1se") == "1se",
             tol=tol,
             max_iter=max_iter,
         )
+
+    def _alphas(self) -> int | Floats:
+        alphas = _DEFAULT_ALPHAS if self.alphas is None else self.alphas
+        if not isinstance(alphas, Integral):
+            return check_grid(alphas)
+        if self.n_alphas is None:
+            return check_count("alphas", alphas)
+        return check_count("n_alphas", self.n_alphas)
 
 
 @parameters
@@ -211,4 +250,4 @@ class LassoCV(ElasticNetCV):
     """
 
     l1_ratio: UserData = field(default=1.0, init=False)
-    alphas: UserData = 100
+    alphas: UserData = _DEFAULT_ALPHAS

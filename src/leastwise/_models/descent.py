@@ -3,16 +3,27 @@
 from dataclasses import KW_ONLY
 from typing import Literal, Self
 
-from .._data import Arguments, Encoding, InMemory, NoWeightError, Source, UserData
-from .._solvers import GradientDescent, Solution, Solver, StochasticDescent, StochasticState
-from .base import Fitted, LinearModel, describe, parameters
-from .checks import check_count, check_flag, check_number, check_rate, check_seed, is_auto
+from .._data import Arguments, Encoding, InMemory, NoWeightError, Source, UserData, as_source
+from .._solvers import GradientDescent, Solution, Solver, Start, StochasticDescent, StochasticState
+from .base import Fitted, describe, parameters, within_n_jobs
+from .borrowed import BorrowedBySGD
+from .checks import (
+    check_count,
+    check_flag,
+    check_number,
+    check_rate,
+    check_seed,
+    check_start,
+    is_auto,
+)
 from .on_digest import DigestModel
+
+_ZERO = Start()
 
 
 @parameters
 class GDRegressor(DigestModel):
-    """Full-batch gradient descent on half the mean squared error, starting from zero.
+    """Full-batch gradient descent on half the mean squared error, by default from zero.
 
     The rows are read as for `LinearRegression`, and after that a step's cost does not depend
     on their number. The defaults need no scaling of the data. With `accelerate=False,
@@ -31,7 +42,7 @@ class GDRegressor(DigestModel):
     standardize : bool, default=True
         Step in standardised units. Results are always in the units of X.
     fit_intercept : bool, default=True
-    missing, backend
+    missing, backend, n_jobs
         As for `LinearRegression`.
 
     Attributes
@@ -59,7 +70,25 @@ class GDRegressor(DigestModel):
     accelerate: bool = True
     standardize: bool = True
 
-    def _solver(self) -> Solver:
+    @within_n_jobs
+    def fit(
+        self,
+        X: UserData,
+        y: UserData,
+        sample_weight: UserData = None,
+        *,
+        coef_init: UserData = None,
+        intercept_init: UserData = None,
+    ) -> Self:
+        """Descend from `coef_init` and `intercept_init`, which are zero by default.
+
+        They have the shapes and units of `coef_` and `intercept_`, and are the first row of
+        `history_`. The rest is as for `LinearRegression.fit`.
+        """
+        start = check_start(coef_init, intercept_init)
+        return self._fit_with(self._solver(start), as_source(X, y, sample_weight, self._intake()))
+
+    def _solver(self, start: Start = _ZERO) -> Solver:
         return GradientDescent(
             fit_intercept=check_flag("fit_intercept", self.fit_intercept),
             rate=check_rate(self.learning_rate),
@@ -67,11 +96,12 @@ class GDRegressor(DigestModel):
             tol=check_number("tol", self.tol),
             accelerate=check_flag("accelerate", self.accelerate),
             standardize=check_flag("standardize", self.standardize),
+            start=start,
         )
 
 
 @parameters
-class SGDRegressor(LinearModel):
+class SGDRegressor(BorrowedBySGD):
     """Mini-batch gradient descent on half the mean squared error, averaged over an epoch.
 
     It standardises the rows and mixes them as it reads, so the defaults work on raw and on
@@ -92,7 +122,7 @@ class SGDRegressor(LinearModel):
     random_state : int, numpy.random.Generator, numpy.random.RandomState or None, default=None
         An integer makes the batches, and so the model, repeat.
     fit_intercept : bool, default=True
-    missing, backend
+    missing, backend, n_jobs
         As for `LinearRegression`.
 
     Attributes
@@ -121,6 +151,24 @@ class SGDRegressor(LinearModel):
     tol: float = 1e-3
     random_state: UserData = None
 
+    @within_n_jobs
+    def fit(
+        self,
+        X: UserData,
+        y: UserData,
+        sample_weight: UserData = None,
+        *,
+        coef_init: UserData = None,
+        intercept_init: UserData = None,
+    ) -> Self:
+        """Descend from `coef_init` and `intercept_init`, as `GDRegressor.fit` does.
+
+        The rows are centred, so the first step takes any intercept to the best for the slopes.
+        """
+        start = check_start(coef_init, intercept_init)
+        return self._fit_source(as_source(X, y, sample_weight, self._intake()), start)
+
+    @within_n_jobs
     def partial_fit(self, X: UserData, y: UserData, sample_weight: UserData = None) -> Self:
         """Take one epoch over these rows, from where the last call or `fit` left off.
 
@@ -145,7 +193,7 @@ class SGDRegressor(LinearModel):
         n_dropped += data.count_dropped(after.spread.n_rows - n_rows)
         return self._take(solution, after, InMemory(source.part) if state else source, n_dropped)
 
-    def _fit_source(self, source: Source) -> Self:
+    def _fit_source(self, source: Source, start: Start = _ZERO) -> Self:
         if not isinstance(source, InMemory):
             raise TypeError(
                 "SGDRegressor reads the rows in a random order, so it would have to load X whole. "
@@ -153,7 +201,7 @@ class SGDRegressor(LinearModel):
             )
         descent, (data, backend) = self._descent(), source.part[:2]
         with backend.activate(data.X.n_columns):
-            solution, state = descent.solve(data, backend)
+            solution, state = descent.solve(data, backend, start)
         return self._take(solution, state, source, data.count_dropped(state.spread.n_rows))
 
     def _take(
@@ -173,6 +221,7 @@ class SGDRegressor(LinearModel):
         )
 
     def _descent(self) -> StochasticDescent:
+        self._refuse_other_descents()
         return StochasticDescent(
             fit_intercept=check_flag("fit_intercept", self.fit_intercept),
             rate=check_rate(self.learning_rate),

@@ -28,7 +28,7 @@ from .._inference import Estimate, Request, other_rows, summarise_fit
 from .._panel import Absorbed, absorb
 from .._reports import Summary
 from .._solvers import Problem, Solution
-from .base import State, StreamingModel, describe, parameters
+from .base import State, StreamingModel, describe, parameters, within_n_jobs
 from .checks import check_lags, check_level
 from .on_digest import NO_DIGEST, Kept
 
@@ -45,6 +45,7 @@ class InferringModel(StreamingModel):
     absorb: UserData = None
 
     @available_if(is_unconstrained)  # type: ignore[untyped-decorator]
+    @within_n_jobs
     def summary(
         self,
         X: UserData = None,

@@ -16,14 +16,15 @@ from .._inference import (
 )
 from .._panel import Absorbed, absorb
 from .._solvers import LeastSquares, Solver, solve
-from .base import parameters
+from .base import parameters, within_n_jobs
+from .borrowed import BorrowedByLeastSquares
 from .checks import check_flag, check_level
 from .inferring import InferringModel, is_unconstrained
 from .on_digest import DigestModel
 
 
 @parameters
-class LinearRegression(InferringModel, DigestModel):
+class LinearRegression(BorrowedByLeastSquares, InferringModel, DigestModel):
     """Least squares, as accurate as a QR factorisation in whatever units the columns have.
 
     Parameters
@@ -38,6 +39,9 @@ class LinearRegression(InferringModel, DigestModel):
     backend : str, default="auto"
         Where to compute: "auto" (where X is), "numpy", "cupy", "cupy:1", "torch" or a
         registered name.
+    n_jobs : int, optional
+        The most threads that share out the rows. By default, and at most, as many as BLAS is
+        set to use. With 1, BLAS is held to one thread too.
 
     Attributes
     ----------
@@ -100,6 +104,7 @@ class LinearRegression(InferringModel, DigestModel):
         return absorbed
 
     @available_if(is_unconstrained)  # type: ignore[untyped-decorator]
+    @within_n_jobs
     def predict_interval(
         self,
         X: UserData,
@@ -128,6 +133,7 @@ class LinearRegression(InferringModel, DigestModel):
         return predictor.shaped(lower, X), predictor.shaped(upper, X)
 
     @available_if(is_unconstrained)  # type: ignore[untyped-decorator]
+    @within_n_jobs
     def influence(self, X: UserData, y: UserData, sample_weight: UserData = None) -> Influence:
         """Leverage, studentised residuals and Cook's distance of the rows that were fitted.
 

@@ -10,7 +10,7 @@ from .._backends import choose_backend, get_backend, reopen
 from .._data import Arguments, Encoding, InMemory, Outcome, Source, UserData, naming
 from .._digest import Accumulator, Centred, Digest, as_digest, read_digest
 from .._solvers import Solver, reduce_rows, solve
-from .base import Fitted, State, StreamingModel, describe
+from .base import Fitted, State, StreamingModel, describe, within_n_jobs
 
 NO_DIGEST = (
     "This model has kept no digest: it was fitted to a large sparse matrix, to very many levels or "
@@ -56,11 +56,13 @@ class DigestModel(StreamingModel):
     def _solver(self) -> Solver:
         """Check the parameters, and make a solver of them."""
 
+    @within_n_jobs
     def fit_digest(self, digest: Digest) -> Self:
         """Fit to the rows that `digest` stands for, without reading them."""
         backend, fallback = choose_backend(self.backend, get_backend("numpy"))
         return self._fit_rows(self._solver(), Outcome.on(backend, as_digest(digest), fallback))
 
+    @within_n_jobs
     def partial_fit(self, X: UserData, y: UserData, sample_weight: UserData = None) -> Self:
         """Add rows to those of earlier calls and of the last fit. The result is `fit`'s on all.
 
@@ -93,6 +95,10 @@ class DigestModel(StreamingModel):
     def _state(self) -> State:
         if "_kept_" not in (state := self.__dict__) or "_encoding_" in state:
             return super()._state()
+        return self._solved(state)
+
+    @within_n_jobs
+    def _solved(self, state: State) -> State:
         with _solving:
             if "_encoding_" not in state:
                 solver, backend = state["_kept_"].solver, reopen(state["_fitted_"].backend_key)
@@ -110,7 +116,9 @@ class DigestModel(StreamingModel):
         return state
 
     def _fit_source(self, source: Source) -> Self:
-        solver = self._solver()
+        return self._fit_with(self._solver(), source)
+
+    def _fit_with(self, solver: Solver, source: Source) -> Self:
         if isinstance(source, InMemory):
             return self._fit_rows(solver, source.outcome(reduce_rows(*source.part[:2])))
         return self._fit_rows(solver, read_digest(source))

@@ -5,6 +5,7 @@ from dataclasses import KW_ONLY, field
 from .._data import UserData
 from .._solvers import MAX_ITER, TOL, ElasticNetSolver, Penalty, RidgeSolver, Solver
 from .base import parameters
+from .borrowed import BorrowedByElasticNet, BorrowedByRidge
 from .checks import check_count, check_flag, check_number, check_numbers, check_penalty, check_ratio
 from .on_digest import DigestModel
 
@@ -31,7 +32,7 @@ class L1Parameters(PenaltyParameters):
 
 
 @parameters
-class Ridge(PenaltyParameters, DigestModel):
+class Ridge(BorrowedByRidge, PenaltyParameters, DigestModel):
     """Minimises `Σ weight·error² + alpha·Σ factor·coef²`, as scikit-learn's `Ridge` does.
 
     Parameters
@@ -46,7 +47,7 @@ class Ridge(PenaltyParameters, DigestModel):
         names of columns or coefficients to factors, and the others then have 1.
     fit_intercept : bool, default=True
         The intercept is never penalised.
-    missing, backend
+    missing, backend, n_jobs
         As for `LinearRegression`.
 
     Attributes
@@ -66,6 +67,7 @@ class Ridge(PenaltyParameters, DigestModel):
     positive: bool = False
 
     def _solver(self) -> Solver:
+        self._refuse_normalize()
         fit_intercept = check_flag("fit_intercept", self.fit_intercept)
         return RidgeSolver(
             fit_intercept, check_numbers("alpha", self.alpha), self._penalty(self.positive)
@@ -73,7 +75,7 @@ class Ridge(PenaltyParameters, DigestModel):
 
 
 @parameters
-class ElasticNet(L1Parameters, DigestModel):
+class ElasticNet(BorrowedByElasticNet, L1Parameters, DigestModel):
     """Minimises `½·MSE + alpha·Σ factor·(l1_ratio·|coef| + ½·(1 − l1_ratio)·coef²)`.
 
     That is scikit-learn's objective. The solution is exact, and so are its zeros.
@@ -86,7 +88,7 @@ class ElasticNet(L1Parameters, DigestModel):
         The most steps of the active-set method.
     tol : float, default=1e-12
         A coefficient stays at zero while its gradient exceeds its penalty by under this share.
-    positive, standardize, penalty_factor, fit_intercept, missing, backend
+    positive, standardize, penalty_factor, fit_intercept, missing, backend, n_jobs
         As for `Ridge`.
 
     Attributes
@@ -106,6 +108,7 @@ class ElasticNet(L1Parameters, DigestModel):
     l1_ratio: float = 0.5
 
     def _solver(self) -> Solver:
+        self._refuse_normalize()
         strength = check_number("alpha", self.alpha), check_ratio(self.l1_ratio)
         fit_intercept = check_flag("fit_intercept", self.fit_intercept)
         return ElasticNetSolver(

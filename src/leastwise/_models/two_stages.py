@@ -11,7 +11,7 @@ from .._digest import Digest, as_digest, read_digest
 from .._inference import Instruments, TwoStages
 from .._panel import Absorbed, absorb
 from .._solvers import Rank, Solution
-from .base import parameters
+from .base import parameters, within_n_jobs
 from .checks import check_flag
 from .inferring import InferringModel
 
@@ -26,7 +26,7 @@ class TwoStageLeastSquares(InferringModel):
     Parameters
     ----------
     endogenous, instruments : list of names or positions of columns of X
-    absorb, fit_intercept, missing, backend
+    absorb, fit_intercept, missing, backend, n_jobs
         As for `LinearRegression`.
 
     Attributes
@@ -45,6 +45,7 @@ class TwoStageLeastSquares(InferringModel):
     endogenous: UserData = ()
     instruments: UserData = ()
 
+    @within_n_jobs
     def fit_digest(self, digest: Digest) -> Self:
         """Fit to the rows that `digest` stands for, without reading them."""
         self._refuse_effects("A digest does not hold them")

@@ -3,4 +3,5 @@
 from .folds import Splitting, as_splits, complementary_folds, read_folds, splits_of
 from .lasso_search import LassoSearch
 from .ridge_search import RidgeSearch
+from .scorers import Scorer, weights_of
 from .search import Choice, Search

@@ -36,9 +36,14 @@ class Split(NamedTuple):
     train: Indices | None = None
     """None stands for all the other rows."""
 
+    def rows(self, n_rows: int) -> tuple[Indices, Rows]:
+        """To train on, and to test on."""
+        train = np.delete(np.arange(n_rows), self.test) if self.train is None else self.train
+        return train, self.test
+
     def of(self, data: Dataset) -> tuple[Dataset, Dataset]:
-        train = np.delete(np.arange(data.n_rows), self.test) if self.train is None else self.train
-        return data.subset(train), data.subset(self.test)
+        train, test = self.rows(data.n_rows)
+        return data.subset(train), data.subset(test)
 
 
 Splitting: TypeAlias = int | list[Split]

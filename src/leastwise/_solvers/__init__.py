@@ -2,6 +2,7 @@
 
 from .conjugate_gradients import conjugate_gradients
 from .descent.full_batch import GradientDescent
+from .descent.start import Start
 from .descent.stochastic import StochasticDescent, StochasticState
 from .direct.base import Direct
 from .direct.effects import solve_effects

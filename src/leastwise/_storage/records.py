@@ -133,6 +133,7 @@ _PUBLIC = (
     "alphas_",
     "mse_path_",
     "coef_path_",
+    "cv_results_",
 )
 _PLAIN = {name: name for name in _PUBLIC} | {"scale": "_scale_"}
 _NESTED = {
@@ -200,12 +201,12 @@ def _plain_labels(labels: Labels) -> Stored:
 
 
 def _plain(name: str, value: UserData, model: UserData) -> Stored:
-    """A parameter as plain data. Generators and splitters are code, which a file does not hold."""
+    """A parameter as plain data. A file holds no code, and no Gram matrix of the rows."""
     if value is None or isinstance(value, str | Real | np.generic):
         return value
     if name in ("absorb", "endogenous", "instruments"):
         return as_keys(name, value)
-    if name == "random_state":
+    if name in ("random_state", "scoring", "handle", "precompute"):
         return None
     if name == "cv":
         return max(model.mse_path_.shape[-1], 2)

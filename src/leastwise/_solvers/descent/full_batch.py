@@ -19,6 +19,7 @@ from ..objectives import least_squares
 from ..problem import Problem
 from ..solution import Solution, Solver
 from .objective import Objective, Stepping, diverges, end_of
+from .start import Start
 
 # Steps are judged in stretches of up to this many, so that a GPU is not stopped after each one.
 _LONGEST_STRETCH = 64
@@ -31,6 +32,7 @@ class GradientDescent(Solver):
     tol: float
     accelerate: bool
     standardize: bool
+    start: Start
 
     @property
     def has_references(self) -> bool:
@@ -41,7 +43,7 @@ class GradientDescent(Solver):
         return self.rate is not None
 
     def solve(self, rows: Centred, backend: Backend) -> Solution:
-        """Descend from zero until the fitted values are within `tol · sd(y)` of the best ones."""
+        """Descend until the fitted values are within `tol · sd(y)` of the best ones."""
         best = least_squares(problem := Problem.of(rows, self.fit_intercept), backend)
         if best.convergence.stopped_short:  # there is nothing to judge the steps by
             return best
@@ -52,7 +54,8 @@ class GradientDescent(Solver):
         rates = np.full((M.shape[1], 1), self._step_size(M, backend))
         if self.standardize and self.rate is None:
             rates[-1] = 1  # centred, the intercept is a problem of its own, of curvature 1
-        steps = islice(self._iterates(M, backend.asarray(rates), backend), self.max_iter + 1)
+        theta = backend.asarray(self.start.theta(rows, stepping, self.fit_intercept))
+        steps = islice(self._iterates(M, theta, backend.asarray(rates), backend), self.max_iter + 1)
         return self._follow(steps, M, best, stepping, backend)
 
     def _step_size(self, M: Objective, backend: Backend) -> float:
@@ -69,10 +72,11 @@ class GradientDescent(Solver):
             raise diverges(self.rate, 1 / curvature)
         return self.rate
 
-    def _iterates(self, M: Objective, rates: Array, backend: Backend) -> Iterator[Array]:
+    def _iterates(
+        self, M: Objective, theta: Array, rates: Array, backend: Backend
+    ) -> Iterator[Array]:
         """θ after 0, 1, 2, … steps."""
-        xp, T = backend.xp, M.T
-        theta = ahead = xp.zeros((M.shape[1], T.shape[1]), dtype=xp.float64, device=backend.device)
+        xp, T, ahead = backend.xp, M.T, theta
         age = xp.zeros_like(T[0, :])
         while True:
             yield theta

@@ -9,7 +9,7 @@ from typing import Self
 
 import numpy as np
 
-from ..._backends import Backend, Floats, Indices
+from ..._backends import Array, Backend, Floats, Indices
 from ..._data import Dataset, Layout, Shift, positions
 from ..._digest import (
     Centred,
@@ -28,11 +28,12 @@ from ..route import place_for, stays_sparse
 from ..solution import Rank, Solution
 from .minibatches import DenseMinibatches, Minibatches, SparseMinibatches, auto_batch_size
 from .objective import Objective, Stepping, diverges, end_of
+from .start import Start
 
 # The least loss that `tol` is a share of, in units of y's variance: exact fits have none.
 _LEAST_LOSS = 1e-9
 _DIVERGED = 1e4
-# The share of the first epoch that is still on its way from zero, and is left out of the average.
+# The share of the first epoch that is still on its way, and is left out of the average.
 _WARM_UP = 0.25
 # After these, the automatic rate eases off: a constant one leaves a floor of noise in the average.
 _STEADY_EPOCHS = 30
@@ -89,7 +90,9 @@ class StochasticDescent:
     tol: float
     seed: int
 
-    def solve(self, data: Dataset, backend: Backend) -> tuple[Solution, StochasticState]:
+    def solve(
+        self, data: Dataset, backend: Backend, start: Start
+    ) -> tuple[Solution, StochasticState]:
         """Take epochs until the last one's average is within `tol` of the least loss.
 
         Slow progress would be no evidence of that, so the least loss is found first: from a digest
@@ -113,14 +116,21 @@ class StochasticDescent:
         if self.tol or M.matrix is not None:
             best = least_squares(Problem.of(rows, self.fit_intercept), place)
             best_fit, rank = M.fit_of(best.coef), best.rank
-        W = np.zeros((data.X.n_columns, data.Y.n_columns))
-        recorder = HistoryRecorder(run.start(W))
+
+        def fit_and_losses(theta: Floats) -> tuple[Array, Floats]:
+            fit = M.times(place.asarray(theta))
+            return fit, place.to_numpy(place.xp.sum((fit - M.T) ** 2, axis=0)) + M.rest
+
+        theta = start.theta(rows, run.stepping, self.fit_intercept)
+        W = theta[:-1]
+        recorder = HistoryRecorder(
+            run.start(theta, fit_and_losses(theta)[1] if theta.any() else None)
+        )
         converged = False
         excess = np.full(W.shape[1], np.nan)
         for number in range(1, self.max_iter + 1):
             W, average = run.epoch(W, number, min(_STEADY_EPOCHS / number, 1) ** 0.5)
-            fit = M.times(place.asarray(run.theta(average)))
-            losses = place.to_numpy(place.xp.sum((fit - M.T) ** 2, axis=0)) + M.rest
+            fit, losses = fit_and_losses(run.theta(average))
             recorder.extend(run.record(number, average, losses))
             if best is not None:
                 excess = place.to_numpy(place.xp.sum((fit - best_fit) ** 2, axis=0))
@@ -141,7 +151,7 @@ class StochasticDescent:
         if state is None:
             run = _Run(self, data, sparse, own, own.n_rows, backend)
             W = earlier = np.zeros((data.X.n_columns, data.Y.n_columns))
-            history, earlier_share = run.start(W), 0.0
+            history, earlier_share = run.start(0 * run.theta(W)), 0.0
         else:
             run = _Run(
                 replace(self, seed=state.seed),
@@ -187,7 +197,7 @@ class _Run:
         )
         # Centred, the best intercept is the mean of y whatever the coefficients are.
         self._y_centre = spread.mean[p:] * settings.fit_intercept
-        self._loss_at_zero = (np.hypot(spread.mean[p:], spread.sd[p:]) / stepping.y_scale) ** 2
+        self._first_losses = (np.hypot(spread.mean[p:], spread.sd[p:]) / stepping.y_scale) ** 2
         scales = (stepping.to_coef, 1 / stepping.y_scale, (spread.weight / spread.n_rows) ** -0.5)
         shift = Shift(stepping.centre, self._y_centre, np.float64, *scales)
         how = (shift, settings.batch_size or auto_batch_size(n_rows), settings.seed, backend)
@@ -235,12 +245,14 @@ class _Run:
     def theta(self, W: Floats) -> Floats:
         return np.vstack([W, self._y_centre / self.stepping.y_scale])
 
-    def start(self, W: Floats) -> History:
-        """The model of zeros."""
-        return self.stepping.history(0, 0 * self.theta(W)[None], self._loss_at_zero[None])
+    def start(self, theta: Floats, losses: Floats | None = None) -> History:
+        """`losses` may be left out for the model of zeros."""
+        losses = self._first_losses if losses is None else losses
+        self._first_losses = np.maximum(losses, self._first_losses)  # a far start is no divergence
+        return self.stepping.history(0, theta[None], losses[None])
 
     def record(self, number: int, W: Floats, losses: Floats) -> History:
-        if self._settings.rate is not None and not np.all(losses <= _DIVERGED * self._loss_at_zero):
+        if self._settings.rate is not None and not np.all(losses <= _DIVERGED * self._first_losses):
             raise self._divergence()
         return self.stepping.history(number, self.theta(W)[None], losses[None])
 
