@@ -6,12 +6,24 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 from sklearn.base import clone
+from sklearn.pipeline import Pipeline
 
 from .._backends import Floats
-from .._data import InMemory, NoWeightError, Part, Roles, Source, UserData, rows_or_batches
+from .._data import (
+    Arguments,
+    InMemory,
+    NoWeightError,
+    Part,
+    Roles,
+    Source,
+    UserData,
+    group_arguments,
+    rows_or_batches,
+)
 from .._selection import Splitting, as_splits, read_folds, splits_of
-from .base import LinearModel
+from .base import LinearModel, limit_to
 from .on_digest import DigestModel
+from .pipelines import fitted_folds
 
 
 @dataclass(frozen=True, eq=False)
@@ -44,11 +56,13 @@ def cv_scores(
     """Fit a copy of `model` to each fold's training rows, and score it on the test rows.
 
     That takes one read of the data, which may be a stream or a Dask collection. Only
-    `SGDRegressor` and the CV estimators read each fold again, and need the rows in memory.
+    pipelines, `SGDRegressor` and the CV estimators read each fold again, and need the rows in
+    memory.
 
     Parameters
     ----------
-    model : one of leastwise's estimators
+    model : one of leastwise's estimators, or a pipeline that ends in one
+        Transformers are fitted afresh to each fold's training rows, and get no weights.
     X, y, sample_weight
         As for `fit`. Without y, X is a stream of batches.
     cv : int, splitter or iterable of (train, test) rows, default=5
@@ -66,19 +80,30 @@ def cv_scores(
     >>> lw.cv_scores(lw.Ridge(0.1), *load_diabetes(return_X_y=True), cv=3).r2.round(2)
     array([0.46, 0.5 , 0.51])
     """
-    if not isinstance(model, LinearModel):
+    if not isinstance(last := _last_step(model), LinearModel):
         raise TypeError(
-            f"cv_scores takes one of leastwise's estimators, not a {type(model).__name__}. "
-            "For a pipeline, use scikit-learn's cross_validate."
+            "cv_scores takes one of leastwise's estimators, or a pipeline that ends in one, not "
+            f"a {type(last).__name__}. For that, use scikit-learn's cross_validate."
         )
-    model = model if missing is None else clone(model).set_params(missing=missing)
-    source = rows_or_batches(
-        X, y, sample_weight, groups, Roles(target, features, weight), model._intake()
-    )
-    scores = list(_scores(model, source, splits_of(cv, source, X, y)))
+    if missing is not None:
+        last = _last_step(model := clone(model)).set_params(missing=missing)
+    roles = Roles(target, features, weight)
+    with limit_to(last.n_jobs):
+        if model is last:
+            source = rows_or_batches(X, y, sample_weight, groups, roles, model._intake())
+            scores = list(_scores(model, source, splits_of(cv, source, X, y)))
+        elif target is None:
+            arguments = Arguments(X, y, sample_weight, group_arguments(groups))
+            scores = [_score_part(*fold) for fold in fitted_folds(model, arguments, cv)]
+        else:
+            raise TypeError("A pipeline takes no stream, and so no target=. Name the column in y.")
     if not scores:
         raise ValueError("No fold of cv has both training and test rows of positive weight.")
     return CVScores(*np.array(scores).T)
+
+
+def _last_step(model: UserData) -> UserData:
+    return model[-1] if isinstance(model, Pipeline) else model
 
 
 def _scores(
