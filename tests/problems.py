@@ -1,7 +1,8 @@
 """Generated regression problems, and checks on their solutions."""
 
 import numpy as np
-from sklearn.model_selection import PredefinedSplit
+from sklearn.metrics import r2_score
+from sklearn.model_selection import PredefinedSplit, train_test_split
 
 import leastwise as lw
 from leastwise._digest import Runs
@@ -39,6 +40,33 @@ def lapack_fit(X, y, weights=None, fit_intercept=True):
     A = np.column_stack([np.full(len(X), float(fit_intercept)), X])
     solution = np.linalg.lstsq((A.T * root).T, (y.T * root).T)[0]
     return solution[1:].T, solution[0]
+
+
+def standardised_lstsq(X, y):
+    """LAPACK's solution of least norm, in standardised units, and those units."""
+    X, y = X.astype(float), y.astype(float)
+    sd = np.where(X.std(axis=0) > 0, X.std(axis=0), 1)
+    coef = np.linalg.lstsq((X - X.mean(axis=0)) / sd, (y - y.mean()) / y.std(), rcond=1e-9)[0]
+    return coef, sd / y.std()
+
+
+def lapack_r2(X, y, X_test=None, y_test=None):
+    """Of least squares on columns in any units, by default on the rows that were fitted."""
+    X_test, y_test = (X, y) if X_test is None else (X_test, y_test)
+    X, y, X_test, y_test = (np.asarray(it, float) for it in (X, y, X_test, y_test))
+    coef, units = standardised_lstsq(X, y)
+    return r2_score(y_test, y.mean() + (X_test - X.mean(axis=0)) @ (coef / units))
+
+
+def split_with_category(raw):
+    """X, X_test, y and y_test of a real table, and the R² of least squares on the test rows."""
+    import pandas as pd
+
+    X = raw.X.astype({raw.category: "category"})
+    *split, dummies, dummies_test = train_test_split(
+        X, raw.y, pd.get_dummies(X), test_size=0.2, random_state=0
+    )
+    return *split, lapack_r2(dummies, split[2], dummies_test, split[3])
 
 
 def assert_fits(model, X, y, weights=None, tol=1e-10):

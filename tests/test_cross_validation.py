@@ -5,7 +5,13 @@ import pytest
 import sklearn.linear_model as sk
 from exact import exact_ridge
 from numpy.testing import assert_allclose
-from problems import assert_same_model, consecutive_folds, correlated, record_fold_sizes
+from problems import (
+    assert_same_model,
+    consecutive_folds,
+    correlated,
+    record_fold_sizes,
+    split_with_category,
+)
 from sklearn import model_selection as ms
 from sklearn.base import clone
 from sklearn.datasets import load_diabetes
@@ -197,10 +203,9 @@ def test_the_rows_are_read_once(rng, monkeypatch, cv):
 
 
 @pytest.mark.parametrize("kind", KINDS)
-def test_grid_grows_on_raw_house_prices(on, king_county, kind):
-    X = king_county.drop(columns=["id", "date", "price"]).astype({"zipcode": "category"})
-    X, X_test, y, y_test = ms.train_test_split(X, king_county.price, test_size=0.2, random_state=0)
-    assert kind(backend=on.name).fit(X, y).score(X_test, y_test) == pytest.approx(0.8112, abs=0.005)
+def test_grid_grows_on_real_data(on, raw, kind):
+    X, X_test, y, y_test, r2 = split_with_category(raw)
+    assert kind(backend=on.name).fit(X, y).score(X_test, y_test) == pytest.approx(r2, abs=0.005)
 
 
 @pytest.mark.parametrize("kind", KINDS)

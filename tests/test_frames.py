@@ -8,8 +8,7 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose
 from optional import optional
-from problems import assert_fits, correlated
-from sklearn.model_selection import train_test_split
+from problems import assert_fits, correlated, split_with_category
 
 import leastwise as lw
 
@@ -149,16 +148,13 @@ def test_polars_categorical_and_pandas_intervals(model):
     assert model.coef_names_.tolist() == ["age=(18, 99]"]
 
 
-def test_house_prices_with_zipcode_as_a_category(model, king_county):
-    X = king_county.drop(columns=["id", "date", "price"])
-    split = train_test_split(
-        X.astype({"zipcode": "category"}), king_county["price"], test_size=0.2, random_state=0
-    )
-    with pytest.warns(lw.RankWarning, match="sqft_living"):
-        model.fit(split[0], split[2])
-    assert len(model.coef_) == 17 + 69
-    assert round(model.score(split[1], split[3]), 4) == 0.8112
-    assert model.score(X.loc[split[1].index], split[3]) == model.score(split[1], split[3])
+def test_real_data_with_numbers_as_a_category(model, raw):
+    X, X_test, y, y_test, r2 = split_with_category(raw)
+    with pytest.warns(lw.RankWarning, match=raw.collinear[0]):
+        model.fit(X, y)
+    assert len(model.coef_) == X.shape[1] - 1 + X[raw.category].nunique() - 1
+    assert_allclose(model.score(X_test, y_test), r2, rtol=1e-10)
+    assert model.score(raw.X.loc[X_test.index], y_test) == model.score(X_test, y_test)
 
 
 BAD_COLUMNS = {

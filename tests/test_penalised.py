@@ -207,11 +207,8 @@ def test_streams_and_digests_give_the_same_fit(on, rng, kind):
 
 @pytest.mark.parametrize("kind", [lw.Lasso, lw.ElasticNet])
 @pytest.mark.parametrize("alpha", [1, 1e3, 1e6])
-def test_raw_house_prices(on, king_county, kind, alpha):
-    X, y = (
-        king_county.drop(columns=["id", "date", "price"]).to_numpy(),
-        king_county.price.to_numpy(),
-    )
+def test_real_data_in_its_own_units(on, raw, kind, alpha):
+    X, y = raw.arrays()
     assert_optimal(on.fit(X, y, kind=kind, alpha=alpha), X, y)
 
 

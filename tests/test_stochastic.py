@@ -7,7 +7,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose
-from problems import assert_same_model, correlated, lapack_fit
+from problems import assert_same_model, correlated, lapack_fit, lapack_r2
 from sklearn.datasets import load_diabetes
 from sklearn.exceptions import ConvergenceWarning
 from threadpoolctl import threadpool_limits
@@ -41,14 +41,13 @@ def test_defaults_work_on_raw_sorted_data(on, seed, weighted, fit_intercept, n_t
     assert excess(on.fit(X, y, weights, fit_intercept=fit_intercept, **SGD), X, y, weights) < 1e-3
 
 
-@pytest.mark.parametrize("order", ["id", "price", "zipcode", "sqft_lot", "date"])
-def test_house_prices_in_any_row_order(on, king_county, order):
-    sales = king_county.sort_values(order)
-    X, y = sales.drop(columns=["id", "date", "price"]).to_numpy(float), sales["price"].to_numpy()
+@pytest.mark.parametrize("order", ["id", "target", "category", "skewed", "date"])
+def test_real_data_in_any_row_order(on, raw, order):
+    X, y = raw.sorted_by(order)
     with pytest.warns(lw.RankWarning):
         model = on.fit(X, y, **SGD)
-    assert 1 - on.score(model, X, y) < 1.001 * (1 - 0.699747189011)
-    assert (model.rank_, model.n_iter_ <= 5) == (17, True)
+    assert 1 - on.score(model, X, y) < 1.001 * (1 - lapack_r2(X, y))
+    assert (model.rank_, model.n_iter_ <= 5) == (raw.rank, True)
 
 
 def test_diabetes(on):

@@ -13,7 +13,7 @@ from problems import assert_fits, assert_same_model, conditioned, correlated
 from sklearn.exceptions import NotFittedError
 
 import leastwise as lw
-from benchmarks.nist import correct_digits, load
+from benchmarks.nist import correct_digits
 
 pd = pytest.importorskip("pandas")
 
@@ -71,19 +71,18 @@ def test_accuracy_for_any_batching(on, tune, seed, dtype, difficulty, sort):
     assert exact.error(model.coef_) <= exact.promised_error(dtype)
 
 
-def test_longley_in_three_batches(on, reference_data, fit_stream):
-    X, y, certified = load(reference_data, "Longley")
+def test_longley_in_three_batches(on, nist, fit_stream):
+    X, y, certified = nist("Longley")
     model = fit_stream(lw.LinearRegression(), batches(on, [5, 11], X, y))
     assert correct_digits(np.r_[model.intercept_, model.coef_], certified) >= 11
 
 
-@pytest.mark.parametrize(("order", "size"), [("id", 10), ("price", 10), ("price", 4000)])
-def test_house_prices_in_batches(on, king_county, order, size):
-    sales = king_county.sort_values(order)
-    X, y = sales.drop(columns=["id", "date", "price"]).to_numpy(float), sales["price"].to_numpy()
+@pytest.mark.parametrize(("order", "size"), [("id", 10), ("target", 10), ("target", 4000)])
+def test_real_data_in_batches(on, raw, order, size):
+    X, y = raw.sorted_by(order)
     model = by_partial_fit(lw.LinearRegression(), batches(on, range(size, len(X), size), X, y))
     with pytest.warns(lw.RankWarning) as caught:
-        assert model.rank_ == 17
+        assert model.rank_ == raw.rank
     assert (len(caught), caught[0].filename) == (1, __file__)
     with pytest.warns(lw.RankWarning):
         assert_allclose(model.coef_, on.fit(X, y).coef_, rtol=1e-8)

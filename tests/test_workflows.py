@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
+from problems import lapack_r2, standardised_lstsq
 from sklearn.datasets import load_diabetes
 from sklearn.model_selection import train_test_split
 from sklearn.pipeline import make_pipeline
@@ -55,32 +56,31 @@ def test_polynomial_pipeline(on, kind, cubic):
     assert_allclose(curve.predict(x), expected, atol=1e-5 * y.std())
 
 
-def test_house_prices(on, king_county):
-    X, y = king_county.drop(columns=["id", "date", "price"]), king_county["price"]
+def test_real_data(on, raw):
+    X, y = raw.X, raw.y
     for kind, tol in ((lw.LinearRegression, 1e-12), (lw.GDRegressor, 1e-6)):
-        named = "in columns 'sqft_living', 'sqft_above' and 'sqft_basement', so"
+        named = "in columns {!r}, {!r} and {!r}, so".format(*raw.collinear)
         with pytest.warns(lw.RankWarning, match=named) as caught:
             model = kind(backend=on.name).fit(X, y)
         assert len(caught) == 1
-        assert (model.rank_, model.backend_) == (17, on.name)
-        assert_allclose(model.score(X, y), 0.699747189011, atol=tol, rtol=0)
+        assert (model.rank_, model.backend_) == (raw.rank, on.name)
+        assert_allclose(model.score(X, y), lapack_r2(X, y), atol=tol, rtol=0)
 
 
-def test_house_prices_in_float32(on, kind, king_county):
-    X = king_county.drop(columns=["id", "date", "price"]).to_numpy(np.float32)
-    y = king_county["price"].to_numpy(np.float32)
-    with pytest.warns(lw.RankWarning, match="columns 2, 9 and 10"):
+def test_real_data_in_float32(on, kind, raw):
+    X, y = raw.arrays(np.float32)
+    numbered = "columns {}, {} and {}".format(*map(raw.X.columns.get_loc, raw.collinear))
+    with pytest.warns(lw.RankWarning, match=numbered):
         model = on.fit(X, y, kind=kind)
-    assert_allclose(on.score(model, X, y), 0.699747189011, atol=1e-5)
+    assert_allclose(on.score(model, X, y), lapack_r2(raw.X, raw.y), atol=1e-5)
 
 
-def test_house_prices_with_the_date_in_seconds(on, kind, king_county):
-    seconds = king_county["date"].astype("datetime64[s]").astype("int64")
-    X, y = king_county.assign(date=seconds).drop(columns=["id", "price"]), king_county["price"]
+def test_real_data_with_the_date_in_seconds(on, kind, raw):
+    X, y = raw.X.assign(date=raw.keys["date"]), raw.y
     with pytest.warns(lw.RankWarning):
         model = on.fit(X, y, kind=kind)
-    assert model.rank_ == 18
-    assert_allclose(on.score(model, X, y), 0.701025334979, atol=2e-12, rtol=0)
+    assert model.rank_ == raw.rank + 1
+    assert_allclose(on.score(model, X, y), lapack_r2(X, y), atol=2e-12, rtol=0)
 
 
 def test_diabetes(on, kind):
@@ -110,14 +110,6 @@ def test_matrix_method(on, ones_column):
     assert on.score(model, X, y) == 1
 
 
-def standardised_lstsq(X, y):
-    """LAPACK's solution of least norm, in standardised units, and those units."""
-    X, y = X.astype(float), y.astype(float)
-    sd = np.where(X.std(axis=0) > 0, X.std(axis=0), 1)
-    coef = np.linalg.lstsq((X - X.mean(axis=0)) / sd, (y - y.mean()) / y.std(), rcond=1e-9)[0]
-    return coef, sd / y.std()
-
-
 @pytest.mark.parametrize("form", ["frame", "float64", "float32"])
 def test_flight_delays(kind, flights, form):
     complete = flights.select_dtypes("number").dropna()
@@ -131,11 +123,11 @@ def test_flight_delays(kind, flights, form):
 
 
 @pytest.mark.parametrize("dtype", [np.float64, np.float32])
-def test_house_prices_repeated_to_millions_of_rows(kind, king_county, dtype):
-    X = king_county.drop(columns=["id", "date", "price"]).to_numpy(dtype)
-    y = king_county["price"].to_numpy(dtype)
+def test_real_data_repeated_to_millions_of_rows(kind, raw, dtype):
+    X, y = raw.arrays(dtype)
+    times = 2_200_000 // len(X)
     expected, units = standardised_lstsq(X, y)
     with pytest.warns(lw.RankWarning):
-        model = kind().fit(np.tile(X, (100, 1)), np.tile(y, 100))
+        model = kind().fit(np.tile(X, (times, 1)), np.tile(y, times))
     tol = 1e-4 if kind is lw.GDRegressor or dtype is np.float32 else 1e-10
     assert_allclose(model.coef_ * units, expected, atol=tol, rtol=0)
