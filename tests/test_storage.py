@@ -12,6 +12,7 @@ import pytest
 from numpy.testing import assert_allclose, assert_equal
 from problems import ESTIMATORS, assert_fits, assert_same_model, correlated
 from sklearn.exceptions import NotFittedError
+from sklearn.linear_model import RidgeCV
 from sklearn.model_selection import KFold
 from sklearn.pipeline import make_pipeline
 
@@ -19,7 +20,8 @@ import leastwise as lw
 
 pd = pytest.importorskip("pandas")
 VERSION_1 = Path(__file__).parent / "saved_version_1"
-# What the files there were fitted to: y = 1 + 2·x + 5·(town is York), with no noise.
+VERSION_2 = VERSION_1.with_name("saved_version_2")
+# What the files in both were fitted to: y = 1 + 2·x + 5·(town is York), with no noise.
 ROWS = pd.DataFrame({"x": [0.0, 1, 2, 3, 4, 5], "town": ["Bath", "York"] * 3})
 TARGET = [1, 8, 5, 12, 9, 16]
 
@@ -81,11 +83,13 @@ def test_digest(on, rng, tmp_path):
 
 
 @pytest.mark.parametrize("name", [*(kind.__name__ for kind in ESTIMATORS), "Digest"])
-def test_version_1_files_still_open(name):
-    item = lw.load(VERSION_1 / f"{name}.npz")
+@pytest.mark.parametrize("folder", [VERSION_1, VERSION_2], ids=["1", "2"])
+def test_files_of_each_version_still_open(folder, name):
+    item = lw.load(folder / f"{name}.npz")
     assert type(item).__name__ == name
     model = lw.LinearRegression().fit_digest(item) if name == "Digest" else item
-    assert model.coef_names_.tolist() == ["x", "town=York"]
+    has_every_level = folder is VERSION_2 and hasattr(model, "penalty_factor")
+    assert model.coef_names_.tolist() == ["x", *["town=Bath"] * has_every_level, "town=York"]
     assert_allclose(model.predict(ROWS), TARGET, atol=1e-4)
     if name.endswith("Regressor"):
         assert model.history_.iteration[-1] == model.n_iter_
@@ -93,6 +97,27 @@ def test_version_1_files_still_open(name):
         assert_equal(model.coef_path_[:, model.mse_path_.mean(axis=1).argmin()], model.coef_)
     else:
         assert_allclose(model.partial_fit(ROWS, TARGET).predict(ROWS), TARGET, atol=1e-4)
+
+
+@pytest.mark.parametrize("name", ["absorb", "TwoStageLeastSquares"])
+def test_version_2_files_with_inference_still_open(name):
+    """Both absorb the town. They were fitted with noise that neither x nor z can explain."""
+    model, rows = lw.load(VERSION_2 / f"{name}.npz"), ROWS.assign(z=[0.0, 0, 1, 1, 2, 2])
+    assert_allclose(model.predict(ROWS), TARGET, rtol=1e-12)
+    assert model.effects_["town"].levels.tolist() == ["Bath", "York"]
+    assert_allclose(model.effects_["town"].values, [-2.5, 2.5], rtol=1e-12)
+    # Squared errors of 12 on 3 degrees of freedom, and squares of 16 in x within the towns.
+    assert_allclose(model.summary().stderr[-1], (12 / 3 / 16) ** 0.5, rtol=1e-12)
+    noisy = np.add(TARGET, [1, 1, -2, -2, 1, 1])
+    assert model.summary(rows, noisy, cov="HC0").stderr[-1] == pytest.approx(0.25)
+
+
+def test_version_2_file_with_arrays_and_results_of_rows_still_opens():
+    model, X = lw.load(VERSION_2 / "arrays.npz"), ROWS[["x"]].to_numpy()
+    expected = RidgeCV([1, 10], store_cv_results=True, alpha_per_target=True)
+    expected.fit(X, np.c_[TARGET, X])
+    assert_allclose(model.predict(X), expected.predict(X), rtol=1e-12)
+    assert_allclose(model.cv_results_, expected.cv_results_, rtol=1e-10)
 
 
 @pytest.mark.filterwarnings("ignore::leastwise.BackendFallbackWarning")
