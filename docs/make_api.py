@@ -17,6 +17,9 @@ METHODS = {
     "SGDRegressor": "fit partial_fit",
     "Digest": "select",
     "Summary": "predict test to_frame",
+    "Fits": "to_frame",
+    "GroupFits": "predict",
+    "RollingFits": "predict",
     "Comparison": "to_html to_markdown to_latex to_frame",
 }
 HEAD = """# API reference

@@ -12,6 +12,7 @@ from ._backends import (
 from ._digest import Digest, digest, digest_batches
 from ._formulas import ols
 from ._inference import Influence
+from ._many import Fits, GroupFits, RollingFits, fit_groups, fit_rolling
 from ._models import (
     CVScores,
     ElasticNet,
@@ -33,7 +34,7 @@ from ._scoring import UnseenLevelWarning, mean_squared_error, r2_score
 from ._solvers import History
 from ._storage import load, save
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 
 __all__ = [
     "Backend",
@@ -45,7 +46,9 @@ __all__ = [
     "Effects",
     "ElasticNet",
     "ElasticNetCV",
+    "Fits",
     "GDRegressor",
+    "GroupFits",
     "History",
     "Hypothesis",
     "Influence",
@@ -55,6 +58,7 @@ __all__ = [
     "RankWarning",
     "Ridge",
     "RidgeCV",
+    "RollingFits",
     "SGDRegressor",
     "Summary",
     "TwoStageLeastSquares",
@@ -63,6 +67,8 @@ __all__ = [
     "cv_scores",
     "digest",
     "digest_batches",
+    "fit_groups",
+    "fit_rolling",
     "get_backend",
     "load",
     "mean_squared_error",

@@ -18,6 +18,7 @@ from .blocks import (
     width_of,
 )
 from .cupy_backend import is_cupy_sparse, sparse_from_cupy
+from .many import Anchored, Pairs
 from .memory import check_memory, free_bytes
 from .portable import descend
 from .registry import (

@@ -10,7 +10,7 @@ from typing import NamedTuple, Self, TypeVar
 import array_api_compat
 import numpy as np
 
-from . import portable
+from . import many, portable
 from .blocks import (
     Array,
     Block,
@@ -24,6 +24,7 @@ from .blocks import (
     Shifted,
     SparseMatrix,
 )
+from .many import Anchored, Pairs, Solved
 from .memory import free_host_bytes
 from .sparse_parts import as_matrix
 from .subsystems import Subsystems
@@ -208,7 +209,29 @@ class Backend:
             packed[:first].reshape(products.shape), packed[first:last], n_rows, log_weight
         )
 
-    # What those are built from, where the standard has nothing or is slow.
+    # Operations for many small fits at once.
+
+    def group_moments(self, rows: Anchored, pairs: Pairs) -> Array:
+        """A row for each group: the sums of its rows' products."""
+        return many.group_moments(self, rows, pairs)
+
+    def running_moments(
+        self, entering: Anchored, leaving: Anchored | None, start: Array, pairs: Pairs
+    ) -> Array:
+        """For each row, the sum of three parts of its group, whose rows must be consecutive.
+
+        They are its `start`, the `entering` rows up to this one, and the `leaving` rows after it.
+        """
+        return many.running_moments(self, entering, leaving, start, pairs)
+
+    def solve_many(self, sums: Array, anchors: Array, pairs: Pairs, has_constant: bool) -> Solved:
+        """Solve each row's normal equations, without any column whose sum of squares is 0.
+
+        `anchors` has a column for each fit. Singular equations give NaN or a huge inverse.
+        """
+        return many.solve_many(self, sums, anchors, pairs, has_constant)
+
+    # What the operations are built from, where the standard has nothing or is slow.
 
     def cross(self, left: Array, right: Array) -> Array:
         """`leftᵀ @ right` in float64, multiplied in the operands' own type."""

@@ -24,6 +24,7 @@ from .blocks import (
     Shifted,
     width_of,
 )
+from .many import Anchored, Pairs, Solved
 from .subsystems import Subsystems
 from .threads import allowed_threads, one_blas_thread, thread_map
 
@@ -110,6 +111,29 @@ class NumPyBackend(Backend):
 
         _, Z = self.form(block._replace(features=[]))
         return compiled.descend(block.features[0], rows, Z, pace, start)
+
+    def group_moments(self, rows: Anchored, pairs: Pairs) -> Array:
+        if not self._compiles:
+            return super().group_moments(rows, pairs)
+        from . import compiled
+
+        return compiled.group_moments(rows, pairs)
+
+    def running_moments(
+        self, entering: Anchored, leaving: Anchored | None, start: Array, pairs: Pairs
+    ) -> Array:
+        if not self._compiles:
+            return super().running_moments(entering, leaving, start, pairs)
+        from . import compiled
+
+        return compiled.running_moments(entering, leaving, start, pairs)
+
+    def solve_many(self, sums: Array, anchors: Array, pairs: Pairs, has_constant: bool) -> Solved:
+        if not self._compiles:
+            return super().solve_many(sums, anchors, pairs, has_constant)
+        from . import compiled
+
+        return compiled.solve_many(sums, anchors, pairs, has_constant)
 
     def subsystems(self, gram: Array) -> Subsystems:
         if not self._compiles:

@@ -20,6 +20,7 @@ from .groups import (
     as_groupings,
     group_arguments,
     group_names,
+    is_time_to_merge,
 )
 from .labels import (
     Grouping,
@@ -55,6 +56,7 @@ from .sources.source import (
     Stream,
     add_present,
     as_source,
+    is_table,
     rows_or_batches,
     stream_source,
 )

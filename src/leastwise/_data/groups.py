@@ -1,6 +1,6 @@
 """The argument `groups`, and sums by group that add up over batches."""
 
-from collections.abc import Iterable, Sized
+from collections.abc import Iterable, Sequence, Sized
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -21,14 +21,14 @@ class LabelledSums(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class GroupSums:
-    """They add with `+`. To keep that linear, batches wait until they outnumber the groups."""
+    """They add with `+`."""
 
     batches: tuple[LabelledSums, ...]
 
     def __add__(self, other: "GroupSums") -> "GroupSums":
         both = GroupSums((*self.batches, *other.batches))
-        first, *later = (len(batch.labels) for batch in both.batches)
-        return both if sum(later) < first and len(later) < 1000 else GroupSums((both.total(),))
+        is_time = is_time_to_merge([len(batch.labels) for batch in both.batches])
+        return GroupSums((both.total(),)) if is_time else both
 
     def total(self) -> LabelledSums:
         if len(self.batches) == 1:
@@ -39,6 +39,11 @@ class GroupSums:
         for batch in self.batches:
             sums[codes[start : (start := start + len(batch.labels))]] += batch.sums
         return LabelledSums(labels, sums)
+
+
+def is_time_to_merge(n_labels: Sequence[int]) -> bool:
+    """To keep merging linear, later batches wait until they outnumber the first one's groups."""
+    return sum(n_labels[1:]) >= n_labels[0] or len(n_labels) > 1000
 
 
 def group_arguments(groups: UserData) -> tuple[UserData, ...]:

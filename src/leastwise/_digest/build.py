@@ -9,6 +9,7 @@ from .._data import Dataset, RowReader
 from .._tuning import TUNING
 from .centre import centred_rows
 from .factor import (
+    LEAST_UNEXPLAINED,
     MOST_INFLATION,
     Factor,
     check_factor_fits,
@@ -21,9 +22,6 @@ from .moments import Reading, read_checked, read_moments
 from .record import Digest, split_mean
 from .refine import refined_factor
 from .rounding import assumed_eps, confirmed_eps, depends_on_eps
-
-# The least 1 − R² at which rss is still right to about 1e-10 (float32: 1e-3).
-_LEAST_UNEXPLAINED = {np.float64: 1e-5, np.float32: 1e-4}
 
 
 def digest_dataset(data: Dataset, backend: Backend, *, in_float64: bool = False) -> Digest:
@@ -64,7 +62,7 @@ def _accurate_factor(reading: Reading, kept: Indices | None) -> tuple[Factor, fl
     )
     if (
         result is not None
-        and result.unexplained >= _LEAST_UNEXPLAINED[precision] * reading.worst_offset
+        and result.unexplained >= LEAST_UNEXPLAINED[precision] * reading.worst_offset
     ):
         inflation = float((result.inflation[1:] * penalty).max(initial=1))
         if inflation <= MOST_INFLATION[precision]:

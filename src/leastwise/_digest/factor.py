@@ -20,6 +20,8 @@ from .._data import Layout
 # How far a product's rounding may be magnified, with the coefficients still right to 1e-10
 # (float32: 1e-4).
 MOST_INFLATION = {np.float64: 1e4, np.float32: 50.0}
+# The least 1 − R² at which rss is still right to about 1e-10 (float32: 1e-3).
+LEAST_UNEXPLAINED = {np.float64: 1e-5, np.float32: 1e-4}
 # Under this many columns, QR is as quick as Cholesky with its check.
 FEW_COLUMNS = 64
 # A fit holds about this many matrices of the factor's size at its peak.
@@ -107,11 +109,16 @@ def compress(
         return R, C, np.zeros(C.shape[1])
     if n_rows > p >= FEW_COLUMNS and not by_qr and (factor := _by_cholesky(R, C, gram)):
         return factor.R, factor.C, np.sqrt(factor.rss)
-    if C.shape[1] <= p:  # a few more columns cost less than forming Q
-        both = np.asarray(np.linalg.qr(np.concat([R, C], axis=1), mode="r"))
-        return both[:p, :p].copy(), both[:p, p:].copy(), column_norms(both[p:, p:])
+    return householder(R, C)
+
+
+def householder(R: Floats, C: Floats) -> tuple[Floats, Floats, Floats]:
+    """As `compress`, by QR, for a problem that is not wide or for a stack of them."""
+    if C.shape[-1] <= (p := R.shape[-1]):  # a few more columns cost less than forming Q
+        both = np.asarray(np.linalg.qr(np.concat([R, C], axis=-1), mode="r"))
+        return both[..., :p, :p].copy(), both[..., :p, p:].copy(), column_norms(both[..., p:, p:])
     Q, triangle = np.linalg.qr(R)
-    projected = Q.T @ C
+    projected = Q.mT @ C
     return triangle, projected, column_norms(C - Q @ projected)
 
 
@@ -141,11 +148,11 @@ def _is_triangular(R: Floats) -> bool:
 def column_norms(matrix: Floats) -> Floats:
     """Euclidean norms, right even where the squares would overflow or underflow."""
     if matrix.size < 1000:  # slow for each value, but a single call
-        return np.asarray(np.hypot.reduce(matrix, axis=0, initial=0.0))
+        return np.asarray(np.hypot.reduce(matrix, axis=-2, initial=0.0))
     with np.errstate(all="ignore"):
-        norms: Floats = np.sqrt(np.einsum("ij,ij->j", matrix, matrix))
+        norms: Floats = np.sqrt(np.einsum("...ij,...ij->...j", matrix, matrix))
         if (doubtful := ~((norms > 1e-140) & (norms < 1e140))).any():
-            part = matrix[:, doubtful]
+            part = matrix.mT[doubtful].T
             largest = np.abs(part).max(axis=0, initial=np.finfo(np.float64).tiny)
             part /= largest
             norms[doubtful] = largest * np.sqrt(np.einsum("ij,ij->j", part, part))

@@ -9,6 +9,7 @@ import numpy as np
 
 from .._backends import Array, Flags, Floats, Indices
 from .._data import Dataset
+from .factor import column_norms
 from .record import Digest
 
 _EPS = float(np.finfo(np.float64).eps)
@@ -18,14 +19,28 @@ OWN_ROUNDING = 1e-12
 _MARGIN = 30
 
 
-def relative_rounding(eps: Floats, size: Floats, scale: Floats) -> Floats:
-    """As a share of `scale`. Each value was rounded in proportion to its `size`.
+def rounding_of_each(eps: Floats) -> Floats:
+    """Float64 values have often been through several operations, each of which rounded them."""
+    return np.where(eps > 0, np.maximum(2 * eps, 32 * _EPS), 0.0)
 
-    Float64 values have often been through several operations, each of which rounded them.
-    """
-    each_value = np.where(eps > 0, np.maximum(2 * eps, 32 * _EPS), 0.0)
+
+def relative_rounding(eps: Floats, size: Floats, scale: Floats) -> Floats:
+    """As a share of `scale`. Each value was rounded in proportion to its `size`."""
     with np.errstate(all="ignore"):
-        return np.asarray(each_value * (size / scale) + OWN_ROUNDING)
+        return np.asarray(rounding_of_each(eps) * (size / scale) + OWN_ROUNDING)
+
+
+def rounding_of_residuals(coef: Floats, means: Floats, sd: Floats, eps: Floats) -> Floats:
+    """A residual is a sum of terms, each rounded in proportion to its size.
+
+    `coef` has shape (..., p, k), and the others are of X and Y side by side.
+    """
+    p, coef, sizes = coef.shape[-2], np.abs(coef), np.hypot(sd, means)
+    y_eps = np.maximum(eps[..., None, p:], _EPS)
+    given = column_norms(sizes[..., :p, None] * coef * np.maximum(eps[..., :p, None], y_eps))
+    given += y_eps[..., 0, :] * sizes[..., p:]
+    ours = sd[..., p:] + (sd[..., None, :p] @ coef)[..., 0, :]
+    return np.asarray(2 * given + 20 * _EPS * ours)
 
 
 def assumed_eps(data: Dataset, is_whole: Flags) -> Floats:

@@ -4,13 +4,11 @@ import numpy as np
 
 from .._backends import Backend, Floats
 from .._data import Encoding
-from .._digest import Digest, column_norms
+from .._digest import Digest, column_norms, rounding_of_residuals
 from .._panel import Panel
 from .._solvers import Problem, factorise, root_mean_squared_errors
 from .coordinates import Coordinates
 from .instruments import Instruments, TwoStages
-
-_EPS = float(np.finfo(np.float64).eps)
 
 
 def other_rows(cause: str) -> ValueError:
@@ -92,13 +90,13 @@ class Estimate:
         return centred.rank < self.coordinates.rank
 
     def _rounding_of_residuals(self) -> Floats:
-        """A residual is a sum of terms, each rounded in proportion to its size."""
-        digest, coef, y_sd = self.digest, np.abs(self.coef), self.digest.y_sd
-        y_eps = np.maximum(digest.y_eps, _EPS)
-        terms = np.hypot(digest.x_sd, digest.x_mean)[:, None] * coef
-        given = column_norms(terms * np.maximum(digest.eps[:, None], y_eps))
-        given += y_eps * np.hypot(y_sd, digest.y_mean)
-        return np.asarray(2 * given + 20 * _EPS * (y_sd + digest.x_sd @ coef))
+        digest = self.digest
+        columns = (
+            (digest.x_mean, digest.y_mean),
+            (digest.x_sd, digest.y_sd),
+            (digest.eps, digest.y_eps),
+        )
+        return rounding_of_residuals(self.coef, *map(np.concat, columns))
 
     def _check_is_best(self) -> None:
         problem, basis = self.coordinates.problem, self.coordinates.basis

@@ -6,6 +6,7 @@ from .descent.start import Start
 from .descent.stochastic import StochasticDescent, StochasticState
 from .direct.base import Direct
 from .direct.effects import solve_effects
+from .direct.inverse import collinear_columns, resolved_directions
 from .direct.tall import Spectrum, Tall, factorise
 from .direct.wide import Wide
 from .history import History

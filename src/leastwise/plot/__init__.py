@@ -5,6 +5,7 @@ Each function draws on `ax`, or on a new figure, and returns what it drew on. No
 
 from ._history import history
 from ._inference import coefficients, diagnostics
+from ._many import fits
 from ._paths import cv, path
 from ._predictions import actual_vs_predicted, fit_line, residuals
 
@@ -14,6 +15,7 @@ __all__ = [
     "cv",
     "diagnostics",
     "fit_line",
+    "fits",
     "history",
     "path",
     "residuals",

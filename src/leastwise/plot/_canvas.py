@@ -16,7 +16,7 @@ _BINS = 150
 _LONGEST_NAME = 32
 
 
-def new_axes(n_panels: int = 1, height: float = 4.4) -> Axes:
+def new_axes(n_panels: int = 1, height: float = 4.4, stacked: bool = False) -> Axes:
     try:
         import matplotlib.pyplot as plt
     except ImportError as error:
@@ -24,6 +24,8 @@ def new_axes(n_panels: int = 1, height: float = 4.4) -> Axes:
             'Plots need matplotlib. Run `pip install matplotlib`, or `pip install ".[plot]"` '
             "in a clone of leastwise."
         ) from error
+    if stacked:
+        return plt.subplots(n_panels, figsize=(8, height), layout="constrained")[1]
     return plt.subplots(1, n_panels, figsize=(1.4 + 5 * n_panels, height), layout="constrained")[1]
 
 

@@ -5,8 +5,19 @@
 
 from .descent import descend
 from .groups import group_sums
+from .pairs import group_moments, running_moments
 from .products import moments
 from .projection import project
+from .solves import solve_many
 from .subsystems import UpdatedSubsystems
 
-__all__ = ["UpdatedSubsystems", "descend", "group_sums", "moments", "project"]
+__all__ = [
+    "UpdatedSubsystems",
+    "descend",
+    "group_moments",
+    "group_sums",
+    "moments",
+    "project",
+    "running_moments",
+    "solve_many",
+]

@@ -14,6 +14,8 @@ from .language import Code, Memory, Operand, Value
 from .matrices import Matrix, Storage
 
 _COLUMN_BYTES = 2048
+LONGEST_TILE = _COLUMN_BYTES // 8
+"""In rows of float64."""
 # A cache line between columns keeps them from competing for the same sets of the cache.
 _COLUMN_STEP = _COLUMN_BYTES + 64
 # Kernels work on several columns at once, and may run this far past the last.

@@ -282,15 +282,18 @@ def as_source(
     return Stream(LazyBatches(X, used), Roles(y, features, weights, arguments.groups), intake)
 
 
+def is_table(data: UserData) -> bool:
+    return is_lazy(data) or isinstance(wrap(data), nw.DataFrame | nw.LazyFrame)
+
+
 def stream_source(batches: Iterable[UserData], roles: Roles, intake: Intake) -> Source:
     """The arguments of a call such as `fit_batches`. With a target, a whole frame will do too."""
-    is_table = is_lazy(batches) or isinstance(wrap(batches), nw.DataFrame | nw.LazyFrame)
-    if is_table and roles.target is not None:
+    if is_table(batches) and roles.target is not None:
         return as_source(
             batches, roles.target, roles.weight, intake, roles.groups or None, roles.features
         )
     if (
-        is_table
+        is_table(batches)
         or hasattr(batches, "shape")
         or not isinstance(batches, Iterable)
         or isinstance(batches, str)

@@ -1,6 +1,7 @@
 """Invert a factor as far as its rounding allows."""
 
 from collections.abc import Sequence
+from types import ModuleType
 from typing import NamedTuple
 
 import numpy as np
@@ -44,22 +45,33 @@ def invert(R: Array, rounding: Array, backend: Backend) -> Inverse:
     if n_rows == p and _is_far_from_singular(R, rounding, backend):
         return Inverse(R)
 
-    # In these units rounding moves each column by up to 1, and so Rv by up to ‖v‖₁.
-    _, singular_values, directions = xp.linalg.svd(R / rounding, full_matrices=False)
-    (kept,) = xp.nonzero(singular_values > xp.sum(xp.abs(directions), axis=1))
+    is_kept, directions = resolved_directions(R, rounding, xp)
+    (kept,) = xp.nonzero(is_kept)
     rank = kept.shape[0]
     if rank == p:
         return Inverse(R)
     if rank == 0:
         return Inverse(R[:0, :0], R[:0, :].mT, R[:, :0], list(range(p)))
 
-    basis, _ = xp.linalg.qr((xp.take(directions, kept, axis=0) * rounding).mT)
+    basis, _ = xp.linalg.qr(xp.take(directions, kept, axis=0).mT)
     Q, triangle = xp.linalg.qr(R @ basis)
-    # A column is collinear if more of it lies outside that span than rounding explains.
-    outside = 1 - xp.sum(basis * basis, axis=1)
-    noise = 1e-12 + xp.sum(outside * rounding**2) / (p - rank)
-    collinear = outside > xp.minimum(noise, xp.max(outside) / 100)
+    collinear = collinear_columns(1 - xp.sum(basis * basis, axis=1), rounding, xp)
     return Inverse(triangle, basis, Q, np.flatnonzero(backend.to_numpy(collinear)).tolist())
+
+
+def resolved_directions(R: Array, rounding: Array, xp: ModuleType) -> tuple[Array, Array]:
+    """Rows that span those of R, or of each R in a stack, and which are more than rounding."""
+    # In these units rounding moves each column by up to 1, and so Rv by up to ‖v‖₁.
+    units = rounding[..., None, :]
+    _, singular_values, directions = xp.linalg.svd(R / units, full_matrices=False)
+    return singular_values > xp.sum(xp.abs(directions), axis=-1), directions * units
+
+
+def collinear_columns(outside: Array, rounding: Array, xp: ModuleType) -> Array:
+    """Those with a larger share `outside` the resolved directions than rounding explains."""
+    n_lost = xp.sum(outside, axis=-1, keepdims=True)
+    noise = 1e-12 + xp.sum(outside * rounding**2, axis=-1, keepdims=True) / n_lost
+    return outside > xp.minimum(noise, xp.max(outside, axis=-1, keepdims=True) / 100)
 
 
 def _is_far_from_singular(R: Array, rounding: Array, backend: Backend) -> bool:
