@@ -23,7 +23,7 @@ ROUNDS = [
     (gpu_estimators.other_estimators, gpu_stages.products, gpu_stages.block_sizes),
     (gpu_stages.descent, gpu_stages.lstsq),
 ]
-OTHER_WORK = [gpu_estimators.where_to_solve, gpu_estimators.other_shapes]
+OTHER_WORK = [gpu_estimators.many_fits, gpu_estimators.where_to_solve, gpu_estimators.other_shapes]
 
 
 class Bench:

@@ -9,6 +9,7 @@ import leastwise as lw
 
 from .harness import (
     check,
+    correlated,
     independent,
     largest_alpha,
     many_targets,
@@ -85,5 +86,22 @@ def other_shapes(bench):
         calls = {"here": partial(coef, model, X, y, bench.name)}
         best, answers = bench.time(calls | {"host": partial(coef, model, X, y, "numpy")}, rounds=2)
         check(answers["here"], answers["host"], X.dtype, 1e-6)
+        gain = times(best["host"] / best["here"])
+        yield f"{work}, {shape_label(*X.shape)}: ms (gain on NumPy)", f"{ms(best['here'])} ({gain})"
+
+
+def many_fits(bench):
+    """On the device, beside the same call on NumPy, which also checks the answer."""
+    n_rows = max(round(2_000_000 * min(bench.share, 1)), 3000)
+    X, y = correlated(n_rows, 5)
+    groups = np.random.default_rng(0).integers(n_rows // 100, size=n_rows)
+    on_device = [lw.get_backend(bench.name).asarray(it) for it in (X, y)]
+    for work, call in (
+        ("Groups of 100 rows", partial(lw.fit_groups, groups=groups)),
+        ("Windows of 252 rows", partial(lw.fit_rolling, window=252)),
+    ):
+        calls = {"here": partial(call, *on_device, backend=bench.name), "host": partial(call, X, y)}
+        best, answers = bench.time(calls, rounds=2)
+        check(answers["here"].coef[-30:], answers["host"].coef[-30:], "float64")
         gain = times(best["host"] / best["here"])
         yield f"{work}, {shape_label(*X.shape)}: ms (gain on NumPy)", f"{ms(best['here'])} ({gain})"

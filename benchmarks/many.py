@@ -23,10 +23,11 @@ def by_group(rows, names):
     def with_polars(expression):
         return rows.group_by("group").agg(expression.alias("coef"))
 
+    ds = {"add_bias": True, "singular_x_tol": 0}  # by default it takes 20 such columns for singular
     ols = {"add_intercept": True, "mode": "coefficients", "solve_method": "chol"}
     return {
         "leastwise": partial(lw.fit_groups, rows, "y", "group"),
-        "polars-ds": partial(with_polars, polars_ds.lin_reg(*names, target="y", add_bias=True)),
+        "polars-ds": partial(with_polars, polars_ds.lin_reg(*names, target="y", **ds)),
         "polars-ols": partial(with_polars, pl.col("y").least_squares.ols(*names, **ols)),
     }
 
@@ -62,7 +63,11 @@ def many(widths=(2, 5, 20)):
         expected = np.linalg.lstsq(np.c_[own.select(names), np.ones(len(own))], own["y"])[0][:-1]
         check(answers["leastwise"].coef[-1], expected, "float64")
         theirs = answers["polars-ds"]
-        last = theirs.filter(group=size - 1)["coef"][0] if kind == "groups" else theirs[-1, 0]["coeffs"]
+        last = (
+            theirs.filter(group=size - 1)["coef"][0]
+            if kind == "groups"
+            else theirs[-1, 0]["coeffs"]
+        )
         check(np.array(last)[:-1], expected, "float64", 1e-3)
         seconds = best.pop("leastwise")
         yield {

@@ -19,7 +19,8 @@ def test_api_reference_is_that_of_the_docstrings():
 
 @pytest.mark.usefixtures("pyplot")
 @pytest.mark.parametrize(
-    "name", ["data", "gpu", "guide", "inference", "panels", "penalties", "recipes", "saving"]
+    "name",
+    ["data", "gpu", "guide", "inference", "many-fits", "panels", "penalties", "recipes", "saving"],
 )
 def test_examples_run(name, tmp_path, monkeypatch):
     """A page's examples run in order, up to the first that needs a package which is not here."""

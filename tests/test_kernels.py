@@ -17,7 +17,7 @@ from llvmlite import binding
 from numpy.testing import assert_allclose
 
 import leastwise as lw
-from leastwise._backends import Block, Codes, Iterate, Pace, Shifted
+from leastwise._backends import Anchored, Block, Codes, Iterate, Pace, Pairs, Shifted
 from leastwise._backends.compiled import compiler, descent, groups, products, projection, tiles
 from leastwise._backends.compiled.compiler import Processor
 from leastwise._backends.compiled.matrices import Storage
@@ -119,6 +119,23 @@ def test_every_backend_follows_the_definitions(on, seed, shape, dtype, layout, w
 @pytest.mark.parametrize(("dtype", "p"), [("f8", 15), ("f4", 3), ("f4", 15)])
 def test_every_processor_follows_the_definitions(compiled, layout, dtype, p):
     assert_operations_agree(compiled, *problem(0, (1111, p, 1), dtype, layout, p > 3))
+
+
+@pytest.mark.parametrize(("p", "k"), [(0, 1), (5, 2), (26, 27)])
+def test_every_processor_follows_the_definitions_of_many_fits(compiled, rng, p, k):
+    pairs, weights = Pairs(p, k), rng.uniform(size=603) * (np.arange(603) % 9 > 0)
+    Z, anchors = rng.normal(size=(2, 603, p + k)), rng.normal(size=(3, p + k))
+    Z[:, weights == 0], codes = np.nan, Codes(np.arange(603) // 250, 3)
+    entering, leaving = (Anchored([it], weights, codes, anchors) for it in Z)
+
+    def results(backend):
+        yield (totals := backend.group_moments(entering, pairs))
+        yield (sums := backend.running_moments(entering, leaving, totals, pairs))
+        yield from backend.solve_many(sums, anchors[codes.codes].T, pairs, has_constant=k == 1)
+
+    with PORTABLE.activate():
+        for found, expected in zip(results(compiled), results(PORTABLE), strict=True):
+            assert_allclose(found, expected, rtol=0, atol=1e-12 * np.abs(expected).max(initial=0))
 
 
 def test_the_definition_of_moments(rng):
