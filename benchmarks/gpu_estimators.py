@@ -96,12 +96,19 @@ def many_fits(bench):
     X, y = correlated(n_rows, 5)
     groups = np.random.default_rng(0).integers(n_rows // 100, size=n_rows)
     on_device = [lw.get_backend(bench.name).asarray(it) for it in (X, y)]
+
+    def last_fits(call, X, y):
+        return call(X, y).coef[-30:]
+
     for work, call in (
         ("Groups of 100 rows", partial(lw.fit_groups, groups=groups)),
         ("Windows of 252 rows", partial(lw.fit_rolling, window=252)),
     ):
-        calls = {"here": partial(call, *on_device, backend=bench.name), "host": partial(call, X, y)}
+        calls = {
+            "here": partial(last_fits, call, *on_device),
+            "host": partial(last_fits, call, X, y),
+        }
         best, answers = bench.time(calls, rounds=2)
-        check(answers["here"].coef[-30:], answers["host"].coef[-30:], "float64")
+        check(answers["here"], answers["host"], "float64")
         gain = times(best["host"] / best["here"])
         yield f"{work}, {shape_label(*X.shape)}: ms (gain on NumPy)", f"{ms(best['here'])} ({gain})"

@@ -120,3 +120,10 @@ def test_fit_in_a_forked_child(rng):
     model = lw.LinearRegression().fit(X, y)
     with multiprocessing.get_context("fork").Pool(1) as pool:
         assert_fits(pool.apply_async(model.fit, (X, y)).get(timeout=60), X, y)
+
+
+def test_a_factory_that_returns_nothing_is_named(monkeypatch):
+    monkeypatch.setattr("leastwise._backends.registry._registered", {})
+    lw.register_backend("bad", lambda: None)
+    with pytest.raises(TypeError, match="backend 'bad' must return a Backend"):
+        lw.get_backend("bad")

@@ -58,3 +58,9 @@ def test_scores_come_from_float64_predictions(on, rng):
     X = rng.normal(size=(400, 3)).astype("f4")
     y = 1.5e9 + X.astype(float) @ [5, 6, 7]
     assert on.score(on.fit(X, y), X, y) > 1 - 1e-9
+
+
+def test_float32_predictions_lose_nothing_to_terms_that_cancel(on, rng):
+    year = rng.integers(1990, 2020, 500)
+    X, y = np.c_[year, year**2].astype(np.float32), 0.05 * (year - 2005) ** 2
+    assert_allclose(on.predict(on.fit(X, y), X), y, atol=2e-6)

@@ -96,6 +96,9 @@ def test_several_targets_odd_names_and_missing_clusters(people):
         ("wage", "has the form"),
         ("wage ~ age | town | sex", "has the form"),
         ("wage ~ age +* town", "cannot be read"),
+        ("wage ~ .", "no '.' for all the other columns"),
+        ("wage ~ age | town^sex", "written 'firm:year'"),
+        ("wage ~ center(log(age - 30))", "NaN in every row"),
         ("wage ~ height", "lacks column 'height'"),
         ("wage ~ log(height)", "height"),
         ("wage ~ age | log(size)", "Effects are columns"),
@@ -178,3 +181,69 @@ def test_no_category_crowds_out_the_rest_of_a_plot(pyplot, rng):
     )
     assert ax.get_yticklabels()[-1].get_text() == "weak"
     assert "30 of C(id)" in ax.get_title()
+
+
+@pytest.mark.parametrize(
+    ("written", "meant"),
+    [
+        ("age = size = 0", ([[0, 1, 0], [0, 0, 1]], [0, 0])),
+        ("age=-0.1", ([[0, 1, 0]], [-0.1])),
+        ("age == 2.5e-2 * size + 1E1", ([[0, 1, -0.025]], [10])),
+    ],
+)
+def test_hypotheses_as_people_type_them(people, written, meant):
+    found = lw.ols("wage ~ age + size", people).test(written)
+    assert_allclose(found.f, smf.ols("wage ~ age + size", people).fit().f_test(meant).fvalue)
+
+
+@pytest.mark.parametrize("dtype", ["int8", "int64"])
+def test_products_of_integers_do_not_wrap_around(people, dtype):
+    people["n"] = (people["size"] * 25).astype(dtype)
+    formula = "wage ~ I(n**11 / 1e20) + n:size"
+    expected = smf.ols(formula, people.astype({"n": float})).fit()
+    assert_allclose(lw.ols(formula, people).coef, expected.params)
+
+
+def test_interactions_have_the_reference_of_their_main_effect(people):
+    people, formula = people.dropna(), "wage ~ age*town"
+    expected = smf.ols(formula, people[people.town != "Ayr"]).fit().params["age"]
+    declared = people.astype({"town": "category"})
+    backwards = pl.from_pandas(people[people.town != "Ayr"].sort_values("town", ascending=False))
+    for summary in (
+        lw.ols(formula, declared[declared.town != "Ayr"]),
+        lw.ols(formula, declared.assign(w=1.0 * (people.town != "Ayr")), weight="w"),
+        lw.ols(formula, backwards.cast({"town": pl.Categorical})),
+    ):
+        assert_allclose(summary.coef[1], expected)
+
+
+def test_joint_effects_go_by_value(people):
+    people["k"] = np.round((people["size"] - 2.4) / 2)  # with 0.0 and −0.0
+    for convert in (pd.DataFrame, pl.from_pandas, pa.table):
+        summary = lw.ols("wage ~ age | k:town", convert(people))
+        expected = smf.ols("wage ~ age + C(k):town", people.astype({"k": int})).fit()
+        assert summary.effects == {"k:town": 9}
+        assert_allclose(summary.predict(people[:3].astype({"k": int})), expected.fittedvalues[:3])
+
+
+def test_terms_keep_the_rounding_of_float32(people):
+    with pytest.warns(lw.RankWarning, match="collinearity"):
+        lw.ols("wage ~ log(age) + log(age / 3)", people.assign(age=people.age.astype("f4")))
+    with pytest.warns(lw.RankWarning, match="collinearity"):
+        lw.ols("wage ~ age + I(third)", people.assign(third=(people.age / 3).astype("f4")))
+
+
+def test_predict_takes_any_library_and_no_term_that_needs_other_rows(people):
+    C = 3  # noqa: F841  (it must not hide formulaic's)
+    summary = lw.ols("wage ~ log(age) + age:C(size)", people)
+    for convert in (pl.from_pandas, pa.table):
+        assert_allclose(summary.predict(convert(people[:5])), summary.predict(people)[:5])
+    for term in ("I(age - age.mean())", "I(age - np.mean(age))", "I(age.rank())"):
+        with pytest.raises(ValueError, match="depends on other rows"):
+            lw.ols(f"wage ~ {term}", people).predict(people[:2])
+
+
+def test_a_table_keeps_names_that_it_uses_itself(people):
+    summary = lw.ols("wage ~ intercept", people.assign(intercept=people.age))
+    frame = lw.table({"name": summary}).to_frame("polars")
+    assert frame["name_"].to_list()[:4] == ["intercept", "", "intercept", ""]

@@ -86,3 +86,17 @@ def test_plots_show_the_rule_and_standardised_coefficients(pyplot, rng):
     ax = lw.plot.path(model)
     assert ax.get_legend().get_texts()[0].get_text() == "x0"
     assert_allclose(ax.lines[0].get_ydata(), model.coef_path_[0] * X[:, 0].std())
+
+
+@pytest.mark.parametrize("unit", [1e7, 1e9])
+def test_elastic_net_on_wide_data_in_large_units(on, rng, unit):
+    """The penalty is then so slight that the answer is its minimum among the exact fits."""
+    X = rng.normal(size=(40, 200))
+    y = X[:, :3] @ [3, -2, 4] + 0.3 * rng.normal(size=40)
+    coef = on.fit(X * unit, y * unit, kind=lw.ElasticNet).coef_
+    X, used = X - X.mean(axis=0), coef != 0
+    assert_allclose(X @ coef, y - y.mean(), atol=1e-9)
+    slopes = (np.sign(coef) + coef)[used]
+    pulls = X.T @ np.linalg.lstsq(X[:, used].T, slopes)[0]
+    assert_allclose(pulls[used], slopes, atol=1e-5)
+    assert np.abs(pulls[~used]).max() <= 1

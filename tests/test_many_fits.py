@@ -1,5 +1,6 @@
 """`fit_groups` and `fit_rolling`, against a fit of each group's or window's own rows."""
 
+import datetime
 import warnings
 
 import numpy as np
@@ -400,3 +401,54 @@ def test_a_long_plot_keeps_its_extremes(pyplot, rng):
     fits = lw.fit_rolling(*rows(rng, 50_000, 1), 10)
     drawn = lw.plot.fits(fits).lines[0].get_ydata()
     assert (len(drawn), np.nanmax(drawn)) == (3000, np.nanmax(fits.coef))
+
+
+@pytest.mark.parametrize("alpha", [0, 1])
+def test_a_group_with_no_weight_in_a_single_read(shops, alpha):
+    shops.loc[shops.shop == "shop 7", "w"] = 0
+    found, expected = (
+        quietly(lw.fit_groups, it, "y", "shop", sample_weight="w", alpha=alpha)
+        for it in (iter([shops]), shops)
+    )
+    assert_same(found, expected, 1e-7)
+    assert np.isnan(found.coef[7]).all()
+
+
+def test_fading_windows_recover_from_a_long_gap(on, rng):
+    X, y = rows(rng, 3300, 1)
+    y[100:3200] = np.nan
+    with pytest.warns(lw.RankWarning, match="first 3200"):
+        fits = lw.fit_rolling(on.put(X), on.put(y), half_life=2, missing="drop")
+    assert_allclose(fits.coef[100:700], fits.coef[[99] * 600])
+    assert_allclose(fits.coef[-1], lw.fit_rolling(X[3200:], y[3200:], half_life=2).coef[-1])
+
+
+def test_the_largest_float_fails_no_window(on, rng):
+    X, y = rows(rng, 60, 2)
+    X[27, 0] = 1e308
+    fits = lw.fit_rolling(on.put(X), on.put(y), 9)
+    assert_windows(fits, X, y, 9, [26, 36])
+    own = np.delete(np.arange(22, 31), 5)
+    assert_allclose(fits.coef[30, 1], np.polyfit(X[own, 1], y[own], 1)[0])
+
+
+def test_times_as_labels_keep_their_nanoseconds_and_match_across_libraries(rng):
+    pl, number = pytest.importorskip("polars"), np.arange(30) % 3
+    stamps = np.datetime64("2020-01-01", "ns") + number
+    frame = pd.DataFrame({"x": rng.normal(size=30), "at": stamps, "shop": 1})
+    frame["y"] = frame.x * number
+    for source in (frame, [frame[:10], frame[10:]]):
+        assert_allclose(
+            lw.fit_groups(source, "y", ["shop", "at"]).predict(frame), frame.y, atol=1e-12
+        )
+    frame["at"] = [datetime.date(2020, 1, 1 + it) for it in number]
+    fits = lw.fit_groups(pl.from_pandas(frame), "y", ["shop", "at"])
+    assert_allclose(fits.predict(frame), frame.y, atol=1e-12)
+
+
+def test_predict_notices_rows_in_another_order(shops):
+    frame = pytest.importorskip("polars").from_pandas(shops)
+    fits = lw.fit_rolling(frame, "y", 20, groups="shop", features=["w"])
+    assert_array_equal(fits.predict(frame), fits.predict(frame[["w"]]))
+    with pytest.raises(ValueError, match="its groups differ"):
+        fits.predict(frame.sort("shop"))

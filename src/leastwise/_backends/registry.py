@@ -58,7 +58,8 @@ def get_backend(name: str) -> Backend:
 
 
 def _opened(name: str, factory: Callable[[], Backend]) -> Backend:
-    backend = factory()
+    if not isinstance(backend := factory(), Backend):
+        raise TypeError(f"The factory of backend {name!r} must return a Backend, not {backend!r}.")
     if name not in _BUILT_IN:
         backend = copy(backend)  # a factory may hand out one backend under several names
         backend.key = name
@@ -104,6 +105,8 @@ def adopt(array: Array) -> tuple[Array, Backend]:
                 return array, backend
     if not array_api_compat.is_torch_array(array):
         return _through_dlpack(array)
+    if "strided" not in str(array.layout):
+        raise TypeError("A sparse tensor cannot be fitted. Pass a SciPy or CuPy sparse matrix.")
     tensor = array.detach()
     with suppress(BackendUnavailableError):
         if can_be_viewed(tensor):

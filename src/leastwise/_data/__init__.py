@@ -37,14 +37,12 @@ from .layout import (
     Layout,
     Level,
     check_has_columns,
-    list_columns,
-    listing,
     positions,
     spans,
 )
 from .progress_bar import progress
 from .rows import RowReader, Shift
-from .sources.dask import is_dask, partitions
+from .sources.dask import check_order_is_stable, is_dask, partitions
 from .sources.lazy import LazyBatches, column_names, is_lazy
 from .sources.roles import Arguments, Roles, are_names, is_empty, naming
 from .sources.source import (
@@ -67,3 +65,4 @@ from .tables.sparse import SparseTable, row_view
 from .tables.table import Rows, Table, UserData
 from .walk import add_up, reduce_blocks
 from .warn import warn_caller
+from .words import list_columns, listing, type_name

@@ -40,6 +40,8 @@ class Intake(NamedTuple):
     """Columns of an array that the model does not use."""
     categories: tuple[str, ...] = ()
     """Columns that are categorical, whatever their type."""
+    is_whole: bool = True
+    """Whether the rows come all at once."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -208,17 +210,23 @@ def as_dataset(X: UserData, y: UserData, sample_weight: UserData, intake: Intake
     Y = as_table(y, "y", Wanted(like.targets if like else None, has_gaps=intake.drops_missing))
     if like is not None and Y.n_columns != like.n_targets:
         raise ValueError(f"y has {Y.n_columns} target(s), but {intake.owner} has {like.n_targets}.")
+    if like is not None and intake.is_fitting:
+        like.check_target_is(Y.name)
     return Dataset.of(features, Y, as_weights(sample_weight, features.n_rows), like, factors)
 
 
 def features_and_factors(X: UserData, intake: Intake) -> tuple[Table, dict[Key, Grouping]]:
     like, factors = intake.like, dict[Key, Grouping]()
     columns, has_gaps = like.columns if like else None, intake.drops_missing
-    wanted = Wanted(columns, like is None, intake.is_fitting, has_gaps, intake.categories)
+    wanted = Wanted(
+        columns, like is None, intake.is_fitting, has_gaps, intake.categories, intake.is_whole
+    )
     if intake.absorb or intake.ignored:
         table, factors = split_off(X, intake.absorb, intake.ignored, wanted)
     else:
         table = as_table(X, "X", wanted)
+    if table.flat and like is not None and like.columns is not None:
+        raise ValueError("X must be a frame. For one row, pass a mapping, such as row.to_dict().")
     if table.flat:
         raise ValueError(
             "X must have two dimensions, but has one. Reshape your data with X.reshape(-1, 1) "

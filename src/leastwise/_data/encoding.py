@@ -97,7 +97,7 @@ class Encoding:
 
     def whole(self, shown: Floats, layout: Layout | None = None) -> Floats:
         """Coefficients for all the features of a `layout` that may have further levels."""
-        if not self.layout.categories:
+        if not self.layout.categories and len(shown) == len(self.shares):
             return shown
         coef = np.zeros((len(self.shares), shown.shape[1]))
         shares = self.shares

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from contextlib import suppress
+from datetime import date, datetime, time
 from typing import NamedTuple, TypeAlias
 
 import array_api_compat
@@ -102,15 +103,27 @@ def positions_among(labels: Labels, known: Labels) -> Indices:
     if kind == labels.dtype.kind and kind in "iufMmU" and (known[:-1] < known[1:]).all():
         places = np.minimum(np.searchsorted(known, labels), len(known) - 1)
         return np.where(known[places] == labels, places, -1)
-    found = {label: place for place, label in enumerate(as_objects(known))}
-    return np.array([found.get(it, found.get(str(it), -1)) for it in as_objects(labels)], np.int64)
+    found = {_key(label): place for place, label in enumerate(as_objects(known))}
+    own = [found.get(_key(it), found.get(str(it), -1)) for it in as_objects(labels)]
+    return np.array(own, np.int64)
 
 
 def as_objects(labels: Labels) -> list[object]:
     """`tolist` would turn a time in nanoseconds into a number, and a day into another type."""
-    if labels.dtype.kind == "M":
-        labels = labels.astype("datetime64[us]")
-    return list(labels.tolist())
+    if labels.dtype.kind not in "Mm":
+        return list(labels.tolist())
+    rounded = labels.astype(f"{labels.dtype.kind}8[us]")
+    objects = list(rounded.tolist())
+    for place in np.flatnonzero(rounded != labels):
+        objects[place] = labels[place]
+    return objects
+
+
+def _key(label: object) -> object:
+    """Libraries give the same day as a date, or as its midnight."""
+    if type(label) is date:
+        return datetime.combine(label, time())
+    return tuple(map(_key, label)) if type(label) is tuple else label
 
 
 def _by_table(labels: Labels) -> Grouping | None:

@@ -8,10 +8,10 @@ from typing import TypeAlias
 import numpy as np
 
 from .._backends import Flags, Indices
+from .text import check_spelling
+from .words import list_columns
 
 Level: TypeAlias = str | int | float
-
-_MOST_LISTED = 12
 
 
 @dataclass(frozen=True)
@@ -20,6 +20,8 @@ class Column:
 
     name: str
     levels: tuple[Level, ...] | None = None
+    is_text: bool = field(default=False, compare=False)
+    """Whether the levels were found in text to be fitted, and so may hold slips of spelling."""
 
     @property
     def width(self) -> int:
@@ -42,6 +44,8 @@ class Column:
             return self
         if not (new := tuple(level for level in other.levels if self.code_of(level) < 0)):
             return self
+        if other.is_text:
+            check_spelling(self.levels, new, f"Column {self.name!r} of X")
         if len(self.levels) + len(new) == len(other.levels):
             return other
         levels = self.levels + new
@@ -89,6 +93,13 @@ class Layout:
     @property
     def feature_names(self) -> list[str] | None:
         return feature_names(self.columns)
+
+    def check_target_is(self, name: str | None) -> None:
+        if name and self.target_name and name != self.target_name:
+            raise ValueError(
+                f"The target is {name!r} in some rows and {self.target_name!r} in others. If they "
+                "are the same, rename one."
+            )
 
     def with_columns(self, columns: Columns) -> "Layout":
         return replace(self, n_features=sum(column.width for column in columns), columns=columns)
@@ -139,17 +150,3 @@ def check_has_columns(label: str, present: Sequence[object], wanted: Sequence[st
     names = set(present)
     if missing := [j for j, name in enumerate(wanted) if name not in names]:
         raise ValueError(f"{label} lacks {list_columns(missing, wanted)}.")
-
-
-def list_columns(columns: Sequence[int], names: Sequence[str] | None) -> str:
-    """Columns in words: by name if they have names, else by position."""
-    return listing("column", [j if names is None else names[j] for j in columns])
-
-
-def listing(noun: str, items: Sequence[object]) -> str:
-    words = list(map(repr, items[:_MOST_LISTED]))
-    if len(items) > _MOST_LISTED:
-        words.append(f"{len(items) - _MOST_LISTED:,} more")
-    if len(words) == 1:
-        return f"{noun} {words[0]}"
-    return f"{noun}s {', '.join(words[:-1])} and {words[-1]}"

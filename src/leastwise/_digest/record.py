@@ -214,11 +214,12 @@ class Digest(Centred):
 
         The layout must have all the levels that this has, and may have more.
         """
+        layout.check_target_is(self.layout.target_name)
         if (mine := self.layout) is layout or mine == layout:
             return self
         features, targets = np.arange(mine.n_features), np.arange(mine.n_targets)
         if mine.columns is not None and layout.columns is not None:
-            features = positions(layout.columns, mine.columns, "the digest")
+            features = positions(layout.columns, mine.columns, repr(self))
         if mine.targets and layout.targets:
             targets = positions(layout.targets, mine.targets, "the digest's y")
         has_other_kinds = bool(mine.categories) != bool(layout.categories) and None in (

@@ -55,10 +55,9 @@ def ols(
     labels = [groups] if isinstance(groups, str) else list(() if groups is None else groups)
     if not all(isinstance(name, str) for name in [*labels, "" if weight is None else weight]):
         raise TypeError("In ols, weight and groups are names of columns of the data.")
-    extra = [*labels, *([] if weight is None else [weight])]
-    design, rows = Design.fitted(parts, data, extra, capture_context(1) or {})
+    design, rows = Design.fitted(parts, data, weight, labels, capture_context(1) or {})
     options: dict[str, UserData] = {"missing": "drop", "backend": backend}
-    options["fit_intercept"] = parts.has_intercept or bool(parts.effects)
+    options["fit_intercept"] = parts.has_intercept
     options["absorb"] = design.names(parts.effects) or None
     model: LinearRegression | TwoStageLeastSquares = LinearRegression(**options)
     if parts.endogenous:

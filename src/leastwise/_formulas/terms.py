@@ -28,7 +28,12 @@ def parse(formula: str) -> Parts:
     try:
         parsed = Formula(formula, _parser=DefaultFormulaParser(feature_flags={"all"}))
     except (FormulaicError, NotImplementedError, SyntaxError) as error:
-        raise ValueError(f"The formula cannot be read: {error}") from None
+        cause = str(error).splitlines()[0]
+        if "`.` operator" in cause:
+            cause = "there is no '.' for all the other columns. Use fit(frame, 'y') for that."
+        elif "^" in formula.partition("|")[2]:
+            cause = "effects of several columns together are written 'firm:year'."
+        raise ValueError(f"The formula cannot be read: {cause}") from None
     sides: UserData = getattr(parsed, "rhs", ())
     sides = sides if isinstance(sides, tuple) else (sides,)
     if len(sides) not in (1, 2) or isinstance(parsed.lhs, tuple) or not len(parsed.lhs):

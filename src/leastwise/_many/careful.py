@@ -12,7 +12,7 @@ from .._backends import Flags, Floats, Indices, get_backend
 from .._data import reduce_blocks
 from .._digest import column_norms, householder, relative_rounding, rounding_of_residuals
 from .._solvers import collinear_columns, resolved_directions
-from .pieces import Factors
+from .pieces import ROOT_SCALE, Factors
 from .solver import Answers, Settings
 
 
@@ -41,13 +41,16 @@ def put_carefully(
 def _solve(factors: Factors, n_rows: Floats, settings: Settings) -> Answers:
     p, root = factors.pairs.n_features, factors.values[:, :1, 0]
     scaled = factors.values[:, :, 1:] / root[:, None]
+    is_lost = ~np.isfinite(scaled).all(axis=(1, 2))  # no weight, or values that overflow
+    scaled[is_lost] = 0
     means, rows, floor = factors.anchors + scaled[:, 0], scaled[:, 1:-1], scaled[:, -1, p:]
     sd, eps = column_norms(scaled[:, 1:]), factors.marks
     if not settings.fit_intercept:
         rows = np.concat([means[:, None], rows], axis=1)
     R, C = rows[..., :p], rows[..., p:]
     if settings.alpha:
-        penalty = np.sqrt(settings.alpha) / root[:, None] * np.eye(p, rows.shape[2])
+        penalty = np.where(is_lost, 1, np.sqrt(settings.alpha) * ROOT_SCALE / root.T).T[:, None]
+        penalty = penalty * np.eye(p, rows.shape[2])
         both = np.concat([rows, penalty], axis=1)
         R, C = both[..., :p], both[..., p:]
     if R.shape[1] > p:
@@ -74,6 +77,7 @@ def _solve(factors: Factors, n_rows: Floats, settings: Settings) -> Answers:
     slack = np.minimum(np.where(usable, rounding, 0).max(axis=1, initial=0) ** 0.5, 0.1)
     is_unknown = np.abs(outside).sum(axis=(1, 2)) > slack * (1 + np.abs(way).sum(axis=(1, 2)))
     is_unknown |= not settings.fit_intercept
+    coef[is_lost] = means[is_lost] = np.nan
     intercept = means[:, p:] - (means[:, None, :p] @ coef)[:, 0]
     return Answers(
         coef=coef.T,

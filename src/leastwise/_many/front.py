@@ -21,6 +21,7 @@ from .._data import (
     is_table,
     no_weight,
     stream_source,
+    type_name,
     warn_caller,
 )
 from .._models import RankWarning
@@ -131,7 +132,7 @@ def fit_rolling(
     if not isinstance(source, InMemory):
         raise TypeError(
             f"fit_rolling gives a fit for every row, so X must be in memory, not a "
-            f"{type(X).__name__}. Collect it into a frame or an array, and pass y too."
+            f"{type_name(X)}. Collect it into a frame or an array, and pass y too."
         )
     rows, layout = GroupedRows.of(source.part), source.part.data.layout
     if window is not None and window < (least := settings.least_rows(layout.n_features)):
@@ -206,6 +207,7 @@ def _finish(
     least = settings.least_rows(p := layout.n_features)
     has_fit = is_wanted & (n_rows >= least)
     answers.blank(~has_fit)
+    np.maximum(answers.df_resid, 0, out=answers.df_resid)
     causes = {
         f"have fewer than {least} row(s), and are NaN": is_wanted & ~has_fit,
         "have a constant or collinear column, and get the answer of least norm": (

@@ -16,6 +16,9 @@ from .._data import Rows, reduce_blocks
 from .._digest import column_norms, householder
 from .solver import Sums
 
+ROOT_SCALE = 2.0**-16
+"""Factors are of rows times this, so that a norm of the largest floats does not overflow."""
+
 
 @dataclass(frozen=True, eq=False)
 class Pieces(ABC):
@@ -126,7 +129,10 @@ class Factors(Pieces):
     def of_rows(cls, pairs: Pairs, rows: Floats, weights: Floats, eps: Floats) -> Self:
         """A row is its own anchor, so all but its first value are 0."""
         values, has_weight = np.zeros((*weights.shape, 2, pairs.width)), weights > 0
-        values[..., 0, 0], rows = np.sqrt(weights), np.where(has_weight[..., None], rows, 0.0)
+        values[..., 0, 0], rows = (
+            ROOT_SCALE * np.sqrt(weights),
+            np.where(has_weight[..., None], rows, 0.0),
+        )
         is_exact = (rows == np.rint(rows)) & (np.abs(rows) * eps <= 2)
         return cls(pairs, values, rows, np.where(is_exact, 0.0, eps), has_weight.astype(np.float64))
 

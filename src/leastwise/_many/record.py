@@ -22,6 +22,7 @@ from .._data import (
     listing,
     reduce_blocks,
     warn_caller,
+    wrap,
 )
 from .._scoring import UnseenLevelWarning
 from .rows import combined, label_columns, sorted_by, split_groups
@@ -178,10 +179,14 @@ class RollingFits(Fits):
         """
         if isinstance(lag, bool) or not isinstance(lag, Integral) or lag < 0:
             raise ValueError(f"lag must be an integer of at least 0, not {lag!r}.")
-        intake = self._intake if self._layout.columns is None else self._intake._replace(absorb=())
-        table, n_rows = features_and_factors(X, intake)[0], len(self)
+        has_groups = set(self._intake.absorb) <= set(getattr(wrap(X), "columns", ()))
+        intake = self._intake if has_groups else self._intake._replace(absorb=())
+        (table, factors), n_rows = features_and_factors(X, intake), len(self)
         check_same_rows([("X", table.n_rows, table.index), ("the fitted X", n_rows, self._index)])
         codes = np.zeros(n_rows, np.int8) if self._groups is None else self._groups.codes
+        given = combined(list(factors.values()), may_lack=True)
+        if given and self._groups and (given.matched_to(self._groups.labels) != codes).any():
+            raise ValueError("X must be the fitted rows in their order, but its groups differ.")
         order = np.arange(n_rows) if (found := sorted_by(codes)) is None else found
         earlier, later, fits = order[: max(n_rows - lag, 0)], order[lag:], np.full(n_rows, -1)
         fits[later] = np.where(codes[earlier] == codes[later], earlier, -1)

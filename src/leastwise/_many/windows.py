@@ -26,6 +26,8 @@ _MOST_HALF_LIVES = 16
 # With fewer windows, a block's fixed costs would count.
 _LEAST_BLOCK, _MOST_BLOCK_VALUES = 4096, 2**20
 _CAREFUL_VALUES = 2**22
+# After a long gap, rows with less of their weight left than this are as if absent.
+_FADED = 1e-100
 
 
 class Window(NamedTuple):
@@ -73,7 +75,9 @@ class Windows:
             first = self._first_places(numbers, self.group_starts[pieces][codes])
             counts, own = self._counts(first, numbers), self._rows(places)
             sums = self._sums(pieces, places, codes, middles)
-            sums = sums._replace(n_rows=backend.asarray(self._effective(first, numbers, counts)))
+            effective = self._effective(first, numbers, counts)
+            counts = counts if self.window.half_life is None else counts * (effective > 0)
+            sums = sums._replace(n_rows=backend.asarray(effective))
             answers, is_doubtful = solver.solve(sums)
             if is_doubtful.any() and not backend.xp.isfinite(backend.xp.sum(sums.products)):
                 rows.check_values()
@@ -227,7 +231,7 @@ class Windows:
             totals[last + 1] - decay**power * totals[first]
             for power, totals in enumerate(self._decayed_counts, 1)
         )
-        return np.asarray(plain**2 / squared)
+        return np.where(plain > _FADED, plain**2 / squared, 0.0)
 
     @cached_property
     def _decayed_counts(self) -> list[Floats]:

@@ -136,12 +136,13 @@ class LinearModel(_Attributes, MultiOutputMixin, RegressorMixin, BaseEstimator, 
     @property
     def coef_(self) -> Floats:
         state = self.__dict__ if "coef_" in self.__dict__ else self._state()
-        # scikit-learn's selectors would take a level's coefficient for a column's. Without
+        # scikit-learn's selectors would take each coefficient for a column's. Without
         # `coef_`, they use `feature_importances_`.
-        if "coef_names_" in state and state["_encoding_"].layout.categories:
+        has_levels = "coef_names_" in state and state["_encoding_"].layout.categories
+        if has_levels or "effects_" in state or "_instruments_" in state:
             reader = sys._getframe(1).f_globals.get("__name__", "")
             if reader.startswith("sklearn.feature_selection"):
-                raise AttributeError("coef_ has an entry for each level: use feature_importances_.")
+                raise AttributeError("coef_ does not have one entry for each column of X.")
         coef: Floats = state["coef_"]
         return coef
 
@@ -229,7 +230,8 @@ class LinearModel(_Attributes, MultiOutputMixin, RegressorMixin, BaseEstimator, 
         self, solution: Solution, outcome: Outcome[Centred], encoding: Encoding, kept: State
     ) -> Self:
         outcome.warn()
-        fitted = Fitted(bool(self.fit_intercept), outcome.backend_key, outcome.value.n_rows)
+        fit_intercept = bool(self.fit_intercept) or "effects_" in kept  # they span a constant
+        fitted = Fitted(fit_intercept, outcome.backend_key, outcome.value.n_rows)
         state = self._attributes(solution, encoding, fitted)
         return self._commit(state | {"n_dropped_": outcome.value.n_dropped} | kept)
 

@@ -147,7 +147,7 @@ class InferringModel(StreamingModel):
             coef[is_regressor] = encoding.whole(
                 encoding.shown(solution.coef, solution.intercept, True)[0]
             )
-            kept["effects_"], intercept = absorbed.effects(coef, fit_intercept)
+            kept["effects_"], intercept = absorbed.effects(coef)
             convergence = (
                 solution.convergence
                 if not absorbed.convergence.stopped_short

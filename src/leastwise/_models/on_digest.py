@@ -75,7 +75,9 @@ class DigestModel(StreamingModel):
         if (arguments := Arguments(X, y, sample_weight)).is_empty:
             return self
         with naming("batch", kept.n_batches if kept else 0):
-            source = InMemory.of(arguments.resolved(), self._intake(kept and kept.rows.layout))
+            source = InMemory.of(
+                arguments.resolved(), self._intake(kept and kept.rows.layout), False
+            )
             data, backend = source.part.data, source.part.backend
             rows = (kept.rows if kept else Accumulator(data.layout)).plus_rows(data, backend)
             # Any error that solving could raise belongs to this call.

@@ -136,5 +136,9 @@ def _scores(
 
 
 def _score_part(model: LinearModel, rows: Source) -> tuple[float, float]:
-    scores = model._predictor().scores_of(rows)
+    predictor = model._predictor()
+    roles = vars(model).get("_instruments_")
+    if roles and isinstance(rows, InMemory) and rows.part.data.layout == roles.layout:
+        predictor = predictor.widened(roles.layout, ~roles.is_instrument)
+    scores = predictor.scores_of(rows)
     return scores.r2() if scores.spread.n_rows > 1 else np.nan, scores.mean_squared_error()

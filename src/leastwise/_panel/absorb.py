@@ -87,8 +87,8 @@ class Absorbed:
     _transform: _Transform
     _level_weights: list[Floats]
 
-    def effects(self, coef: Floats, fit_intercept: bool) -> tuple[dict[Key, Effects], Floats]:
-        """And the intercept. Without one, the first factor's effects hold it."""
+    def effects(self, coef: Floats) -> tuple[dict[Key, Effects], Floats]:
+        """And the intercept."""
         transform, found = self._transform, {}
         intercept = transform.shift.y_centre - transform.shift.x_centre @ coef
         for name, labels, A, weights in zip(
@@ -104,9 +104,7 @@ class Absorbed:
             found[name] = Effects(
                 labels[weights > 0], values[:, 0] if transform.layout.flat else values
             )
-        if not fit_intercept:
-            found[self.panel.names[0]].values[...] += intercept
-        return found, intercept * fit_intercept
+        return found, intercept
 
 
 def absorb(source: Source) -> Absorbed:

@@ -36,8 +36,11 @@ class Comparison:
     def to_frame(self, library: UserData = "pandas") -> UserData:
         """The cells as text, in "pandas" (indexed by name), "polars" or "pyarrow"."""
         cells = zip(*(row for rows in self._grid.sections for row in rows), strict=True)
-        columns = dict(zip(["name", *self._grid.head[1:]], map(list, cells), strict=True))
-        return nw.maybe_set_index(nw.from_dict(columns, backend=library), "name").to_native()
+        key, titles = "name", self._grid.head[1:]
+        while key in titles:
+            key += "_"
+        columns = dict(zip([key, *titles], map(list, cells), strict=True))
+        return nw.maybe_set_index(nw.from_dict(columns, backend=library), key).to_native()
 
     def __repr__(self) -> str:
         return self._grid.as_text()
@@ -73,13 +76,16 @@ def table(summaries: Sequence[Summary] | Mapping[str, Summary]) -> Comparison:
 
 
 def _estimates(fits: list[Summary]) -> Iterator[list[str]]:
-    places = [{name: j for j, name in enumerate(fit.names)} for fit in fits]
-    for name in dict.fromkeys(name for fit in fits for name in fit.names):
+    # A column may be named "intercept" too.
+    places = [
+        {(name, fit.has_intercept and not j): j for j, name in enumerate(fit.names)} for fit in fits
+    ]
+    for key in dict.fromkeys(key for own in places for key in own):
         cells = [
-            _estimate(fit, own[name]) if name in own else ("", "")
+            _estimate(fit, own[key]) if key in own else ("", "")
             for fit, own in zip(fits, places, strict=True)
         ]
-        yield [printable(name), *(coef for coef, _ in cells)]
+        yield [printable(key[0]), *(coef for coef, _ in cells)]
         yield ["", *(stderr for _, stderr in cells)]
 
 

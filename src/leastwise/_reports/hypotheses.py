@@ -3,6 +3,8 @@
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
+from decimal import Decimal
+from itertools import pairwise
 
 import numpy as np
 from scipy.special import fdtrc
@@ -59,7 +61,7 @@ def restrictions(hypothesis: UserData, names: Sequence[str]) -> tuple[Floats, Fl
         stand_ins = dict(zip(names, known, strict=True))
         longest_first = "|".join(map(re.escape, sorted(names, key=len, reverse=True)))
         pattern = rf"(?<![\w.])`?({longest_first})`?(?![\w.])"
-        hypothesis = re.sub(pattern, lambda found: stand_ins[found[1]], hypothesis)
+        hypothesis = _one_by_one(re.sub(pattern, lambda found: stand_ins[found[1]], hypothesis))
     try:
         parsed = LinearConstraints.from_spec(hypothesis, known)
     except KeyError as error:
@@ -72,6 +74,15 @@ def restrictions(hypothesis: UserData, names: Sequence[str]) -> tuple[Floats, Fl
             f"Write linear restrictions, such as 'a = 0, b = 2 * c' ({cause})"
         ) from None
     return np.asarray(parsed.constraint_matrix, float), np.asarray(parsed.constraint_values, float)
+
+
+def _one_by_one(hypothesis: str) -> str:
+    """As formulaic needs it: `a = b = 0` as two restrictions, and numbers without exponents."""
+    exponent = r"(?<![\w.])(\d+\.?\d*|\.\d+)[eE][-+]?\d{1,3}\b"
+    hypothesis = re.sub(exponent, lambda found: f"{Decimal(found[0]):f}", hypothesis)
+    chains = (re.split("==?", part) for part in hypothesis.split(","))
+    pairs = (pair for sides in chains for pair in pairwise(sides if sides[1:] else [*sides, "0"]))
+    return ", ".join(f"({left}) = ({right})" for left, right in pairs)
 
 
 def wald_test(

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .._backends import Array, Backend, Floats, Precision, choose_backend
+from .._backends import Array, Backend, Flags, Floats, choose_backend
 from .._data import (
     Column,
     Demeaned,
@@ -24,6 +24,7 @@ from .._data import (
     add_present,
     as_source,
     check_finite,
+    check_order_is_stable,
     features_and_factors,
     in_library_of,
     is_dask,
@@ -85,6 +86,7 @@ class Predictor:
         if isinstance(X, Mapping) and not hasattr(X, "nnz"):
             return self.shaped(self._one_row(X), None)
         if is_dask(X):
+            check_order_is_stable(X)
             return self._predict_lazily(X)
         if not is_lazy(X):
             result, unseen = self._predict_batch(X)
@@ -110,6 +112,12 @@ class Predictor:
             self.encoding if self.encoding.layout.flat else replace(self.encoding, layout=layout)
         )
         return Predictor(coef, intercept, encoding, self.intake, effects)
+
+    def widened(self, layout: Layout, is_own: Flags) -> "Predictor":
+        """For rows with further features, which get a coefficient of 0."""
+        shares, is_shown = np.ones(len(is_own)), np.zeros(len(is_own), bool)
+        shares[is_own], is_shown[is_own] = self.encoding.shares, self.encoding.is_shown
+        return replace(self, encoding=Encoding(layout, shares, is_shown))
 
     def shaped(self, result: Array, X: UserData) -> Array:
         """An n × k result, in the shape that y had and the library of X."""
@@ -285,17 +293,16 @@ def _add_scores(
 
 
 def _predict_rows(X: Table, matrix: Floats, backend: Backend) -> Array:
-    """`[1, X] @ matrix`, in one read that also checks X."""
-    home, xp, single = X.place, backend.xp, X.precision is np.float32
+    """`[1, X] @ matrix`, in one read that also checks X. Terms can cancel, so it is in float64."""
+    home, xp = X.place, backend.xp
     with home.activate():
         result = home.xp.empty(
             (X.n_rows, matrix.shape[1]), dtype=home.dtype(X.precision), device=home.device
         )
-    precision: Precision = np.float32 if single and _fits_float32(matrix) else np.float64
 
     def predict(rows: slice) -> Array:
         block = xp.astype(
-            X.times(rows, matrix, precision, backend), backend.dtype(X.precision), copy=False
+            X.times(rows, matrix, np.float64, backend), backend.dtype(X.precision), copy=False
         )
         # NaN and infinity carry through any coefficient, 0 too.
         is_fine = xp.isfinite(block)
@@ -314,7 +321,3 @@ def _predict_rows(X: Table, matrix: Floats, backend: Backend) -> Array:
         check_finite(X)
         raise ValueError(f"The predictions are too large for {X.precision.__name__}.")
     return result
-
-
-def _fits_float32(matrix: Floats) -> bool:
-    return bool(np.abs(np.frexp(matrix)[1]).max() < 120)

@@ -83,6 +83,7 @@ def _mark(ax: Axes, alphas: Floats, chosen: float, y_label: str) -> None:
         ax.set_xscale("log")
     else:
         ax.set_xscale("symlog", linthresh=alphas[alphas > 0].min(initial=1))
+        ax.set_xlim(left=0)
     ax.axvline(chosen, **_CHOSEN)
     ax.set_title(f"Chosen alpha = {chosen:.3g}")
     label(ax, "alpha", y_label)

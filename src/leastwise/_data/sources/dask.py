@@ -119,16 +119,25 @@ def _is_cut_from_same_frame(X: UserData, other: UserData) -> bool:
     return X.npartitions == other.npartitions and bool(are_co_aligned(X.expr, other.expr))
 
 
-def _check_order_is_known(X: UserData, other: UserData, label: str) -> bool:
-    """Returns whether only a unique index can show that the rows are paired."""
+def _shuffles(data: UserData) -> set[object]:
     from dask.utils import key_split
 
-    ours, theirs = (
-        {key for key in it.__dask_graph__() if _SHUFFLE.search(key_split(key))}
-        if is_dask(it)
-        else set()
-        for it in (X, other)
-    )
+    keys = data.__dask_graph__() if is_dask(data) else ()
+    return {key for key in keys if _SHUFFLE.search(key_split(key))}
+
+
+def check_order_is_stable(X: UserData) -> None:
+    if _shuffles(X):
+        raise ValueError(
+            "The predictions could not be matched to the rows of X, because after a merge, sort or "
+            "shuffle Dask gives those in another order each time. Call X.persist() first, or use "
+            "X.map_partitions(lambda rows: rows.assign(predicted=model.predict(rows)))."
+        )
+
+
+def _check_order_is_known(X: UserData, other: UserData, label: str) -> bool:
+    """Returns whether only a unique index can show that the rows are paired."""
+    ours, theirs = _shuffles(X), _shuffles(other)
     if ours == theirs and not (ours and hasattr(X, "divisions")):
         return False
     if getattr(X, "known_divisions", False) and getattr(

@@ -13,6 +13,7 @@ from ..dataset import Dataset, Intake, as_dataset
 from ..groups import group_arguments
 from ..tables.frames import wrap
 from ..tables.table import UserData
+from ..text import check_not_identifier
 from ..warn import warn_caller
 from .dask import fused, is_dask, paired_partitions
 from .lazy import LazyBatches, column_names, is_lazy
@@ -147,7 +148,7 @@ class InMemory(Source):
 
     @classmethod
     def of(cls, arguments: Arguments, intake: Intake, is_whole: bool = True) -> "InMemory":
-        data = as_dataset(*arguments[:3], intake)
+        data = as_dataset(*arguments[:3], intake if is_whole else intake._replace(is_whole=False))
         backend, fallback = choose_backend(intake.backend, data.X.place)
         return cls(Part(data, backend, arguments.groups, is_whole), fallback)
 
@@ -182,7 +183,7 @@ class Stream(Source):
         )
 
     def reduce(self, reduction: Reduction[State, Value]) -> Outcome[Value]:
-        state, intake, first = None, self.intake, None
+        state, intake, first, n_rows = None, self.intake, None, 0
         for number, batch in enumerate(self.batches):
             with naming("batch", number):
                 if (arguments := self.roles.split(batch)).is_empty:
@@ -192,13 +193,21 @@ class Stream(Source):
                 intake = intake._replace(
                     like=own.part.data.layout, absorb=tuple(own.part.data.factors)
                 )
+                _check_identifiers(intake, n_rows := n_rows + own.part.data.n_rows, False)
                 state = reduction.step(state, own.part._replace(backend=first.part.backend))
         if first is None:
             raise ValueError(
                 "The batches hold no rows. If they come from a generator, note that it can be "
                 "read only once."
             )
+        _check_identifiers(intake, n_rows, is_whole=self.intake.like is None)
         return first.outcome(reduction.finish(state, first.part.backend))  # type: ignore[arg-type]
+
+
+def _check_identifiers(intake: Intake, n_rows: int, is_whole: bool) -> None:
+    for it in (intake.like and intake.is_fitting and intake.like.columns) or ():
+        if it.is_text:
+            check_not_identifier(it.levels or (), n_rows, f"Column {it.name!r} of X", is_whole)
 
 
 @dataclass(frozen=True)

@@ -9,6 +9,7 @@ import narwhals.stable.v2 as nw
 import numpy as np
 
 from ..._backends import Array, Backend, BackendUnavailableError, adopt, get_backend
+from ..words import type_name
 from .frames import NoColumns, Wanted, frame_table, wrap
 from .sparse import is_sparse, sparse_table
 from .table import ArrayTable, SlicedTable, Table, UserData, eps_of
@@ -126,7 +127,7 @@ def _check_is_array_like(data: UserData, label: str) -> None:
         remedy = "If it yields batches, pass it to fit_batches. Otherwise make a list of it"
     else:
         remedy = "Pass an array, a list, a frame or a sparse matrix"
-    raise TypeError(f"{label} cannot be a {type(data).__name__} here. {remedy}.")
+    raise TypeError(f"{label} cannot be a {type_name(data)} here. {remedy}.")
 
 
 def _check_real(dtype: object, xp: ModuleType, label: str) -> None:

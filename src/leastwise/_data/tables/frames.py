@@ -1,5 +1,6 @@
 """pandas, Polars, PyArrow and cuDF frames as tables."""
 
+import re
 import sys
 import unicodedata
 from collections.abc import Iterator
@@ -16,6 +17,8 @@ from .series import Categories, Numbers, side_by_side
 from .table import ArrayTable, Rows, Table, UserData, count_rows, eps_of, is_plain
 
 _TEXT = (nw.String, nw.Categorical, nw.Enum)
+# The names under which pandas and Dask save a frame's row labels.
+_INDEX = re.compile(r"__index_level_\d+__|__null_dask_index__")
 
 
 class Wanted(NamedTuple):
@@ -29,6 +32,8 @@ class Wanted(NamedTuple):
     has_gaps: bool = False
     categories: tuple[str, ...] = ()
     """Columns to encode even if they hold numbers."""
+    is_whole: bool = True
+    """Whether these are all the rows."""
 
 
 @dataclass(frozen=True)
@@ -129,10 +134,10 @@ def frame_table(
             or (earlier is not None and earlier.levels is not None)
         ):
             readers.append(reader := _categories(native, earlier, where, wanted))
-            columns.append(Column(name, reader.column.levels) if earlier is None else reader.column)
+            columns.append(replace(reader.column, name=name) if earlier is None else reader.column)
             eps += [0.0] * reader.column.width
         else:
-            _check_numeric(kind, where)
+            _check_numeric(kind, where, earlier is not None)
             readers.append(Numbers(native, library, where))
             columns.append(earlier or Column(name))
             eps.append(eps_of(str(kind).lower()))
@@ -159,7 +164,7 @@ def _only_name(data: UserData) -> object:
 
 def _categories(native: UserData, earlier: Column | None, where: str, wanted: Wanted) -> Categories:
     series = nw.from_native(native, series_only=True)
-    reader = Categories(series, earlier, where, wanted.checks_text)
+    reader = Categories(series, earlier, where, wanted.checks_text, wanted.is_whole)
     if reader.has_gaps and not wanted.has_gaps:
         raise ValueError(
             f"{where} has a missing value, first in row {reader.gaps(slice(None)).argmax()} "
@@ -182,7 +187,9 @@ def _picked(
             )
     keys = {str(key): key for key in keys.values()}
     if wanted is None:
-        return [(name, native[key], None) for name, key in keys.items()]
+        return [
+            (name, native[key], None) for name, key in keys.items() if not _INDEX.fullmatch(name)
+        ]
     check_has_columns(label, list(keys), [column.name for column in wanted])
     return [(column.name, native[keys[column.name]], column) for column in wanted]
 
@@ -196,7 +203,12 @@ def _kind_of(native: UserData, library: nw.Implementation) -> nw.dtypes.DType:
     return kind
 
 
-def _check_numeric(kind: nw.dtypes.DType, where: str) -> None:
+def _check_numeric(kind: nw.dtypes.DType, where: str, was_numeric: bool) -> None:
+    if was_numeric and kind in _TEXT:
+        raise ValueError(
+            f"{where} must be numeric, but is text. The first rows had numbers there, or only "
+            "missing values. If it is a category, give it a text type as you read the file."
+        )
     if not (kind.is_numeric() or kind in (nw.Boolean, nw.Object)):
         remedy = "such as days since a start" if kind.is_temporal() else "or drop it"
         raise ValueError(

@@ -12,7 +12,8 @@ from numpy.lib.stride_tricks import as_strided
 
 from ..._backends import Array, Codes, Flags, Indices, Precision
 from ..layout import Column, Level, sorted_levels
-from .levels import check_spelling, check_text, encode
+from ..text import check_not_identifier, check_spelling, check_text
+from .levels import encode
 from .table import Rows, UserData, is_plain
 
 _NUMPY_TYPE = re.compile("double|float(32|64)?|u?int(8|16|32|64)", re.IGNORECASE)
@@ -47,12 +48,14 @@ class Numbers:
         except (TypeError, ValueError, nw.exceptions.NarwhalsError) as error:
             raise ValueError(
                 f"{self._where} holds a value that is not a number ({error}). "
-                "Convert it to numbers, or drop it."
+                "Convert it to numbers, or give it a categorical type."
             ) from None
 
     def _converted(self, rows: Rows, precision: Precision) -> Array:
         if self._library.is_pandas_like():
             return self._native.array[rows].to_numpy(precision, na_value=np.nan)
+        if isinstance(rows, slice) and rows.step is not None:  # PyArrow's slices take no step
+            rows = np.arange(*rows.indices(len(self._native)))
         series = nw.from_native(self._native, series_only=True)[rows]
         return series.cast(nw.Float32 if precision is np.float32 else nw.Float64).to_numpy()
 
@@ -101,19 +104,24 @@ class Categories:
     has_views = True
 
     def __init__(
-        self, series: "nw.Series[UserData]", earlier: Column | None, where: str, checks_text: bool
+        self,
+        series: "nw.Series[UserData]",
+        earlier: Column | None,
+        where: str,
+        checks_text: bool,
+        is_whole: bool,
     ) -> None:
         self._codes, values, is_declared = encode(series)
         own = Column(
             earlier.name if earlier else str(series.name),
             tuple(values) if is_declared else sorted_levels(values),
+            is_text=checks_text and series.dtype == nw.String,
         )
+        if own.is_text and earlier is None:
+            check_text(own.levels or (), where)
+            check_not_identifier(own.levels or (), len(series), where, is_whole)
+            check_spelling((), own.levels or (), where)
         self.column = earlier.joined(own) if earlier else own
-        if checks_text and series.dtype == nw.String and self.column is not earlier:
-            if earlier is None:
-                check_text(own.levels or (), len(series), where)
-            new = [it for it in own.levels or () if not earlier or earlier.code_of(it) < 0]
-            check_spelling((earlier and earlier.levels) or (), new, where)
         self.has_gaps = bool(self._codes.min(initial=0) < 0)
         if not self.column.levels:  # every value is missing, and a column needs some level
             self.column = Column(own.name, ("",))

@@ -20,7 +20,8 @@ from ..._backends import (
     Sparse,
     as_matrix,
 )
-from ..layout import Column, Columns, feature_names, list_columns
+from ..layout import Column, Columns, feature_names
+from ..words import list_columns
 
 Rows: TypeAlias = slice | Indices
 

@@ -20,6 +20,9 @@ _LEAST_PIVOT = 1e-9
 # While the face is still changing, conjugate gradients need only shrink the slopes by this.
 _ROUGH = 0.05
 _MOST_STEPS = 200
+_LEAST_SINGULAR_VALUE = 1e-13
+# A smaller residual has lost half its digits if it was found by subtracting.
+_LEAST_RESIDUAL = 1e-8
 
 
 class Terms(NamedTuple):
@@ -95,7 +98,7 @@ class RowFaces(Faces):
         is_in, coef, target = signs != 0, xp.zeros_like(start), self._target
         if not xp.any(is_in):
             return Face(coef, lambda: terms.cross)
-        A = self.operator.restricted(np.flatnonzero(backend.to_numpy(is_in))).formed()
+        A = columns = self.operator.restricted(np.flatnonzero(backend.to_numpy(is_in))).formed()
         norms = xp.ones_like(A[0, :])
         if terms.l2 is not None:  # the ridge term is a further row for each coefficient
             identity = xp.eye(A.shape[1], dtype=xp.float64, device=backend.device)
@@ -103,7 +106,10 @@ class RowFaces(Faces):
             A = xp.concat([A, identity * xp.sqrt(terms.l2[is_in])]) / norms
             target = xp.concat([target, 0 * norms])
         U, values, Vt = xp.linalg.svd(A, full_matrices=False)
-        rank, slope = int(xp.count_nonzero(values > 1e-13)), (terms.l1 * signs)[is_in] / norms
+        rank, slope = (
+            int(xp.count_nonzero(values > _LEAST_SINGULAR_VALUE)),
+            (terms.l1 * signs)[is_in] / norms,
+        )
         U, values, Vt = U[:, :rank], values[:rank], Vt[:rank, :]
         loads, shrinkage = target @ U, Vt @ slope / values
         # Along the null space the errors do not change, so any slope there goes on for ever.
@@ -121,6 +127,14 @@ class RowFaces(Faces):
             residual += unfitted - U @ (unfitted @ U)
         noise = 8 * EPS * (float(xp.linalg.vector_norm(residual)) + (not spans_rows))
         residual = residual[:n_rows]
+        is_slight = float(xp.linalg.vector_norm(residual)) < _LEAST_RESIDUAL
+        if terms.l2 is not None and is_slight and columns.shape[1] >= self.most_rank:
+            # Columns that span the rows give it by the KKT conditions, with no subtraction.
+            U, values, Vt = xp.linalg.svd(columns, full_matrices=False)
+            if values[(rank := self.most_rank) - 1] > _LEAST_SINGULAR_VALUE:
+                pulls = (terms.l1 * signs + terms.l2 * coef)[is_in]
+                residual = U[:, :rank] @ (Vt[:rank, :] @ pulls / values[:rank])
+                noise = 8 * EPS * float(xp.linalg.vector_norm(residual))
         return Face(
             coef,
             lambda: self.operator.transposed_times(residual[:, None])[:, 0],
