@@ -3,6 +3,8 @@
 import argparse
 import io
 import itertools
+import subprocess
+import sys
 import warnings
 from functools import partial
 from importlib.metadata import version
@@ -26,9 +28,13 @@ from .harness import (
     times,
 )
 from .inference import inference
+from .lasso import lasso
+from .many import many
+from .panels import panels
 from .penalised import penalised, shapes
 from .sources import sources, stream
 from .survey import growth, survey
+from .tables import categories, lazy, missing, one_row
 
 PEERS = {"Ridge": partial(Ridge, 1e-9), "LinearRegression": LinearRegression}
 try:
@@ -55,30 +61,58 @@ def reference(X, y, weights=None):
     return Ridge(1e-12).fit(X.astype(float), y.astype(float), weights).coef_
 
 
+def peak_flops(dtype):
+    square = np.ones((3000, 3000), dtype)
+    return 2 * 3000**3 / race({"": partial(np.dot, square, square.copy())}, 3)[0][""]
+
+
 def fit():
     """`fit`, in ms"""
-    sizes = [(100, 3), (20_000, 18), (10_000_000, 3), *TALL, (400_000, 200), (100_000, 1000)]
+    sizes = [(20_000, 18), (10_000_000, 3), *TALL, (400_000, 200), (100_000, 1000)]
+    peaks = {dtype: peak_flops(dtype) for dtype in ("float64", "float32")}
     for row, X, y in problems(sizes):
         ones = np.ones(X.size // 100, X.dtype)
-        limits = {
-            "Read X": partial(np.dot, X.reshape(100, -1), ones),
-            "XᵀX": partial(np.dot, X.T, X),
-        }
+        limits = {"read": partial(np.dot, X.reshape(100, -1), ones), "XᵀX": partial(np.dot, X.T, X)}
         makers = {"leastwise": lw.LinearRegression} | PEERS
-        best, answers = race(limits | {name: coef_of(make, X, y) for name, make in makers.items()})
-        expected = reference(X, y)
+        calls = {name: coef_of(make, X, y) for name, make in makers.items()}
+        best, answers = race(limits | calls, budget=1)
+        expected, fastest = reference(X, y), min(PEERS, key=best.get)
         check(answers["leastwise"], expected, X.dtype)
-        fastest = min(PEERS, key=best.get)
+        limit = max(best.pop("read"), X.size * (X.shape[1] + 1) / peaks[row["Type"]])
+        errors = (error(answers[name], expected) for name in ("leastwise", fastest))
         yield (
             row
+            | {"Limit": ms(limit)}
             | {name: ms(seconds) for name, seconds in best.items()}
             | {
                 "Gain on the fastest": times(best[fastest] / best["leastwise"]),
-                "Gain on LinearRegression": times(best["LinearRegression"] / best["leastwise"]),
-                "Our error": f"{error(answers['leastwise'], expected):.0e}",
-                "The fastest's error": f"{error(answers[fastest], expected):.0e}",
+                "Our error; its": "; ".join(f"{it:.0e}" for it in errors),
             }
         )
+
+
+def first_call():
+    """A process's first `fit`, which compiles, beside its best, in ms"""
+    script = (
+        "import sys, timeit, numpy, leastwise\n"
+        "X = numpy.random.default_rng(0).random(tuple(map(int, sys.argv[1:])))\n"
+        "fit = lambda y=X[:, 0] ** 2: leastwise.LinearRegression().fit(X, y)\n"
+        "print(*timeit.repeat(fit, number=1))"
+    )
+    for shape in TALL:
+        command = [sys.executable, "-c", script, *map(str, shape)]
+        first, *later = map(float, subprocess.check_output(command).split())
+        yield {"Shape": shape_label(*shape), "First": ms(first), "Best": ms(min(later))}
+
+
+def ridge():
+    """`Ridge`, in ms"""
+    makers = {"leastwise": lw.Ridge, "scikit-learn": Ridge}
+    makers |= {"intelex": sklearnex.linear_model.Ridge} if "intelex" in PEERS else {}
+    for row, X, y in problems(TALL):
+        best, answers = race({name: coef_of(make, X, y) for name, make in makers.items()}, budget=1)
+        check(answers["leastwise"], Ridge().fit(X.astype(float), y.astype(float)).coef_, X.dtype)
+        yield row | gain(best, min(list(makers)[1:], key=best.get))
 
 
 def variants():
@@ -166,15 +200,15 @@ def plots():
 
 
 def predict():
-    """`predict`, with X checked for NaN and infinity, in ms"""
-    for row, X, y in problems([(100, 3), *TALL]):
-        models = {"leastwise": lw.LinearRegression(), "scikit-learn": LinearRegression()}
-        calls = {
-            k: partial(model.fit(X[:9999], y[:9999]).predict, X) for k, model in models.items()
-        }
-        best, answers = race(calls, 9)
-        check(answers["leastwise"], answers["scikit-learn"], X.dtype)
-        yield row | gain(best, "scikit-learn")
+    """`predict` and `score`: our ms, and the gain on scikit-learn"""
+    for row, X, y in problems(TALL):
+        models = [it().fit(X[:9999], y[:9999]) for it in (lw.LinearRegression, LinearRegression)]
+        for method, arguments in (("predict", (X,)), ("score", (X, y))):
+            calls = (partial(getattr(model, method), *arguments) for model in models)
+            best, answers = race(dict(enumerate(calls)))
+            check(answers[0], answers[1], X.dtype)
+            row[f"`{method}`"] = f"{ms(best[0])} ({times(best[1] / best[0])})"
+        yield row
 
 
 def gain(best, peer):
@@ -191,8 +225,9 @@ def memory():
 TABLES = {
     table.__name__: table
     for tables in (
-        (fit, variants, penalised, inference, shapes, descent, stochastic),
-        (predict, sources, stream, survey, growth, plots, memory),
+        (fit, first_call, variants, ridge, penalised, lasso, inference, panels, many, shapes),
+        (descent, stochastic, predict, categories, missing, one_row, lazy),
+        (sources, stream, survey, growth, plots, memory),
     )
     for table in tables
 }

@@ -15,7 +15,7 @@ from .harness import check, correlated, ms, race, shape_label, times
 
 def frame(n_rows, n_features, n_groups=1):
     X, y = correlated(n_rows, n_features)
-    groups = np.random.default_rng(1).integers(n_groups, size=n_rows)
+    groups = np.random.default_rng(1).permutation(n_rows) % n_groups
     return pl.from_numpy(X).with_columns(y=y, group=groups)
 
 
@@ -58,7 +58,7 @@ def many(widths=(2, 5, 20)):
         names = rows.columns[:n_features]
         calls = by_group(rows, names) if kind == "groups" else by_window(rows, names, size)
         with warnings.catch_warnings(action="ignore", category=lw.RankWarning):
-            best, answers = race(calls, rounds=3)
+            best, answers = race(calls, rounds=3, budget=1)
         own = rows.filter(group=size - 1) if kind == "groups" else rows.tail(size)
         expected = np.linalg.lstsq(np.c_[own.select(names), np.ones(len(own))], own["y"])[0][:-1]
         check(answers["leastwise"].coef[-1], expected, "float64")

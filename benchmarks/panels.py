@@ -73,12 +73,10 @@ def panels(sizes=(1_000_000, 10_000_000), names=PANELS):
         rows, formula = panel(n_rows, kind), f"y ~ {' + '.join(FEATURES)} | {effects}"
         calls = {"leastwise": lambda formula=formula, rows=rows: lw.ols(formula, rows).coef}
         calls["pyfixest (LSMR)"] = partial(by_pyfixest, formula, rows, pyfixest.LsmrDemeaner())
-        # Alternating projections take many minutes on a large, thin panel.
+        # Alternating projections take many minutes on a thin panel, and fixest's on a large one.
         projects = kind == "mixed" or n_rows <= 1_000_000
-        if projects:
-            calls["pyfixest (MAP)"] = partial(
-                by_pyfixest, formula, rows, pyfixest.MapDemeaner(fixef_maxiter=10**6)
-            )
+        if kind == "mixed":
+            calls["pyfixest (MAP)"] = partial(by_pyfixest, formula, rows, pyfixest.MapDemeaner())
         with warnings.catch_warnings(action="ignore"):
             best, answers = race(calls, rounds=3)
         if projects and (found := in_r(R_SETUP, f"coef(feols({formula}, rows, 'iid'))", rows=rows)):

@@ -119,15 +119,30 @@ def survey():
 
 
 def growth():
-    """From 300k to 3M rows of 43 features"""
-    small, large = correlated(300_000, 43), correlated(3_000_000, 43)
-    calls = {f"`{kind.__name__}`": kind().fit for kind in (lw.Ridge, lw.RidgeCV, lw.LassoCV)}
-    calls["`summary`"] = lambda *rows: lw.LinearRegression().fit(*rows).summary(*rows, cov="HC3")
+    """The time and the MB beyond the input, from 300k to 3M rows of 10 features"""
+    small, large = (
+        (*correlated(n_rows, 10), np.arange(n_rows) % (n_rows // 100))
+        for n_rows in (300_000, 3_000_000)
+    )
+
+    def with_labels(model, X, y, labels):
+        return model.fit(pd.DataFrame(X, copy=False).assign(label=pd.Categorical(labels)), y)
+
+    calls = {
+        "`RidgeCV`": lambda X, y, _: lw.RidgeCV().fit(X, y),
+        "`summary`": lambda X, y, _: lw.LinearRegression().fit(X, y).summary(X, y, cov="HC3"),
+        "A level for 30 rows": lambda X, y, _: with_labels(
+            lw.Ridge(), X, y, np.arange(len(y)) // 30
+        ),
+        "An effect for 100 rows": partial(with_labels, lw.LinearRegression(absorb="label")),
+        "A group for 100 rows": lw.fit_groups,
+        "A window for each row": lambda X, y, _: lw.fit_rolling(X, y, 252),
+    }
     for work, call in calls.items():
         sized = {"small": partial(call, *small), "large": partial(call, *large)}
         best, _ = race(sized, rounds=3)
         yield {
             "Work": work,
             "Time": times(best["large"] / best["small"]),
-            "MB beyond the input": " to ".join(map(peak_megabytes, sized.values())),
+            "MB": " to ".join(map(peak_megabytes, sized.values())),
         }

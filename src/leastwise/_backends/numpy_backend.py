@@ -174,7 +174,7 @@ def _are_plain(columns: Sequence[Shifted]) -> bool:
 
 def _call_scipy(routine: Callable[[Array], Array], matrix: Array) -> Array:
     """Call `routine` on the transpose, which is in Fortran order without a copy."""
-    if not 64 <= len(matrix) < 2500:
+    if not 64 <= len(matrix) < 1200:
         return routine(matrix.T)
     with one_blas_thread():  # SciPy has a BLAS of its own, whose threads would fight NumPy's
         return routine(matrix.T)

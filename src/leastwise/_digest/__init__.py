@@ -17,7 +17,13 @@ from .factor import (
 from .lone_rows import LEAST_ROOM, LoneRows
 from .record import Centred, Digest, as_digest, common_layout
 from .refine import products_with
-from .rounding import OWN_ROUNDING, relative_rounding, rounding_of_each, rounding_of_residuals
+from .rounding import (
+    OWN_ROUNDING,
+    is_whole_number,
+    relative_rounding,
+    rounding_of_each,
+    rounding_of_residuals,
+)
 from .sources import digest, digest_batches, read_digest, read_runs
 from .spread import Spread, read_spread
 from .unreduced import SparseRows, UnreadRows, sparse_rows, unread_rows

@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from .._backends import Backend, Floats, Indices, Moments, check_memory
-from .._data import Dataset, RowReader
+from .._data import Dataset, RowReader, SparseTable
 from .._tuning import TUNING
 from .centre import centred_rows
 from .factor import (
@@ -43,6 +43,8 @@ def digest_dataset(data: Dataset, backend: Backend, *, in_float64: bool = False)
         kept = kept_features(products[0, 1 : 1 + p], data.layout)
         factor, inflation = _accurate_factor(reading, kept)
         eps = assumed_eps(data, reading.is_whole)
+        if isinstance(data.X, SparseTable):  # reading it again costs less than asking
+            return _assemble(factor, reading, kept, confirmed_eps(data, eps))
         digest = _assemble(factor, reading, kept, eps)
         if depends_on_eps(digest, data.X.eps, inflation):
             return replace(digest, eps=confirmed_eps(data, eps)[:p])

@@ -5,10 +5,12 @@ the type has room for. A sample suggests which do, and the rows are read to conf
 a rank would depend on it.
 """
 
+from types import ModuleType
+
 import numpy as np
 
 from .._backends import Array, Flags, Floats, Indices
-from .._data import Dataset
+from .._data import Dataset, SparseTable
 from .factor import column_norms
 from .record import Digest
 
@@ -53,11 +55,21 @@ def confirmed_eps(data: Dataset, assumed: Floats) -> Floats:
     if not (asked := assumed < declared).any():
         return declared
 
+    if (
+        isinstance(data.X, SparseTable)
+        and is_whole_number(data.X.matrix.data, declared[0], np).all()
+    ):
+        asked[: data.X.n_columns], declared[: data.X.n_columns] = False, 0
+
     def is_exact(values: Array, columns: Indices) -> Array:
-        has_room = home.xp.abs(values) <= home.asarray(2 / declared[columns])
-        return has_room & (home.xp.round(values) == values)
+        return is_whole_number(values, home.asarray(declared[columns]), home.xp)
 
     return np.where(data.holds_everywhere(asked, is_exact), 0.0, declared)
+
+
+def is_whole_number(values: Array, eps: Array, xp: ModuleType) -> Array:
+    """And one that a type of this precision has room for."""
+    return (xp.abs(values) * eps <= 2) & (xp.round(values) == values)
 
 
 def depends_on_eps(digest: Digest, declared: Floats, inflation: float) -> bool:

@@ -71,16 +71,21 @@ def sparse_rows(data: Dataset) -> SparseRows:
     with np.errstate(all="ignore"):
         shares = Shares.of(data)
         y_centre, y_offset, C = centre(data, data.Y, shares, reflect=False)
-        X, removed = _as_matrix(data.X, shares.kept), np.zeros(data.X.n_columns)
+        heaviest, removed = int(shares.shares.argmax()), np.zeros(data.X.n_columns)
+        if not isinstance(
+            data.X, SparseTable
+        ):  # a frame's numbers are dense, so they can be shifted
+            row = heaviest if shares.kept is None else int(shares.kept[heaviest])
+            removed = data.X.host_rows(slice(row, row + 1))[0] * ~data.layout.is_level
+        X = _as_matrix(data.X, shares.kept, removed)
         mean, norms = _measure(X, shares.shares)
         if not np.isfinite(mean).all():
             data.check_values()
         if (far := np.abs(mean) > _MOST_DISTANCE * norms).any():
             # Such columns have hardly any zeros, so shifting them adds few values.
-            heaviest = int(shares.shares.argmax())
-            removed = np.where(far, X[heaviest : heaviest + 1].toarray()[0], 0.0)
+            further = np.where(far, X[heaviest : heaviest + 1].toarray()[0], 0.0)
             ones = scipy.sparse.csr_array(np.ones((X.shape[0], 1)))
-            X = X - ones @ scipy.sparse.csr_array(removed[None, :])
+            X, removed = X - ones @ scipy.sparse.csr_array(further[None, :]), removed + further
             mean, norms = _measure(X, shares.shares)
     return SparseRows(
         n_rows=len(C),
@@ -91,7 +96,7 @@ def sparse_rows(data: Dataset) -> SparseRows:
         y_offset=y_offset,
         C=C,
         rmse=np.zeros(C.shape[1]),
-        eps=_without_whole_columns(X, removed, data.X.eps),
+        eps=_without_whole_columns(X, removed, norms, data.X.eps),
         y_eps=data.Y.eps,
         layout=data.layout,
         n_dropped=data.count_dropped(len(C)),
@@ -102,7 +107,7 @@ def sparse_rows(data: Dataset) -> SparseRows:
     )
 
 
-def _as_matrix(table: Table, kept: Indices | None) -> SparseMatrix:
+def _as_matrix(table: Table, kept: Indices | None, removed: Floats) -> SparseMatrix:
     if isinstance(table, SparseTable):
         return (table.matrix if kept is None else table.by_rows[kept]).astype(
             np.float64, copy=False
@@ -120,7 +125,7 @@ def _as_matrix(table: Table, kept: Indices | None) -> SparseMatrix:
             if isinstance(part, Codes):
                 features[rows, j] += part.codes
             else:
-                values[rows, j] = table.home.to_numpy(part)[:, 0]
+                values[rows, j] = table.home.to_numpy(part)[:, 0] - removed[start]
             start += part.shape[1]
     starts = np.arange(0, values.size + 1, width, dtype=kind)
     return scipy.sparse.csr_array(
@@ -138,9 +143,9 @@ def _measure(X: SparseMatrix, shares: Floats) -> tuple[Floats, Floats]:
     return mean, sizes * np.sqrt(np.maximum(squares - (mean / sizes) ** 2, 0))
 
 
-def _without_whole_columns(X: SparseMatrix, removed: Floats, eps: Floats) -> Floats:
+def _without_whole_columns(X: SparseMatrix, removed: Floats, norms: Floats, eps: Floats) -> Floats:
     """`eps`, with 0 for whole numbers. It matters only in the columns that are far from 0."""
-    asked = np.flatnonzero((removed != 0) & (np.abs(removed) * eps <= 1))
+    asked = np.flatnonzero((np.abs(removed) > 1000 * norms) & (np.abs(removed) * eps <= 1))
     eps = eps.copy()
     if len(asked):
         values = X[:, asked].toarray() + removed[asked]

@@ -13,7 +13,7 @@ import numpy as np
 
 from .._backends import Backend, Flags, Floats, Indices, Pairs, get_backend
 from .._data import Rows, reduce_blocks
-from .._digest import column_norms, householder
+from .._digest import column_norms, householder, is_whole_number
 from .solver import Sums
 
 ROOT_SCALE = 2.0**-16
@@ -133,7 +133,7 @@ class Factors(Pieces):
             ROOT_SCALE * np.sqrt(weights),
             np.where(has_weight[..., None], rows, 0.0),
         )
-        is_exact = (rows == np.rint(rows)) & (np.abs(rows) * eps <= 2)
+        is_exact = is_whole_number(rows, eps, np)
         return cls(pairs, values, rows, np.where(is_exact, 0.0, eps), has_weight.astype(np.float64))
 
     @classmethod

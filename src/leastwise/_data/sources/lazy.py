@@ -10,7 +10,7 @@ from ..tables.frames import wrap
 from ..tables.table import UserData
 
 # A batch holds about this many values: enough that its fixed costs do not count.
-_BATCH_VALUES = 2**22
+_BATCH_VALUES = 2**21
 
 
 def is_lazy(data: UserData) -> bool:
@@ -36,9 +36,23 @@ class LazyBatches:
         check_has_columns("The frame", column_names(self.lazy), columns)
         n_rows = max(_BATCH_VALUES // len(columns), 1000)
         if not isinstance(frame, nw.LazyFrame):
-            ahead = {"batch_readahead": 2, "fragment_readahead": 1}
-            yield from self.lazy.to_batches(columns=columns, batch_size=n_rows, **ahead)
+            yield from _arrow_batches(self.lazy, columns, n_rows)
         elif frame.implementation.is_polars():
-            yield from frame.select(columns).to_native().collect_batches(chunk_size=n_rows)
+            yield from frame.select(columns).to_native().collect_batches()
         else:
             yield from frame.select(columns).to_native().to_arrow_reader(n_rows)
+
+
+def _arrow_batches(dataset: UserData, columns: list[str], n_rows: int) -> Iterator[UserData]:
+    """A file at a time: the dataset's own reader would run ahead of the fit, by gigabytes."""
+    options = {"columns": columns, "batch_size": n_rows, "batch_readahead": 1}
+    if getattr(getattr(dataset, "format", None), "default_extname", "") == "parquet":
+        kind = type(dataset.format.default_fragment_scan_options)
+        options["fragment_scan_options"] = kind(pre_buffer=False)  # or it holds whole files
+    try:
+        fragments = dataset.get_fragments()
+    except ValueError:  # a filtered dataset does not give them
+        yield from dataset.to_batches(**options, fragment_readahead=1)
+    else:
+        for fragment in fragments:
+            yield from fragment.to_batches(schema=dataset.schema, **options)

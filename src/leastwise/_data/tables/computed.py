@@ -80,6 +80,11 @@ class CompleteWeights(Table):
             lacks_label=lacks_label,
         )
 
+    @property
+    def has_views(self) -> bool:
+        """A number for each row is so little that blocks can be as long as if it were a view."""
+        return True
+
     def stored(self, rows: Rows) -> list[Array | Codes | Sparse]:
         weights = np.ones((count_rows(rows, self.n_rows), 1), self.precision)
         if self.given is not None:

@@ -10,6 +10,7 @@ from typing import NamedTuple
 
 import narwhals.stable.v2 as nw
 import numpy as np
+import scipy.sparse
 
 from ..._backends import Array, Codes, Flags, Indices, Sparse, get_backend
 from ..layout import Column, Columns, check_has_columns, spans
@@ -17,6 +18,7 @@ from .series import Categories, Numbers, side_by_side
 from .table import ArrayTable, Rows, Table, UserData, count_rows, eps_of, is_plain
 
 _TEXT = (nw.String, nw.Categorical, nw.Enum)
+_NO_FRAMES = (np.ndarray, list, tuple, str, scipy.sparse.sparray, scipy.sparse.spmatrix)
 # The names under which pandas and Dask save a frame's row labels.
 _INDEX = re.compile(r"__index_level_\d+__|__null_dask_index__")
 
@@ -89,7 +91,8 @@ class FrameTable(Table):
 
 def wrap(data: UserData) -> UserData:
     """A narwhals frame or series, or else `data` as it is."""
-    if isinstance(data, np.ndarray | list | tuple) or hasattr(data, "__dask_graph__"):
+    # narwhals takes long to find that it does not know a type.
+    if isinstance(data, _NO_FRAMES) or hasattr(data, "__dask_graph__"):
         return data
     pyarrow = sys.modules.get("pyarrow")
     if pyarrow is not None and isinstance(data, pyarrow.RecordBatch):

@@ -50,7 +50,7 @@ class SparseTable(Table):
 
     def product_row_bytes(self, n_results: int, backend: Backend) -> int:
         """Nothing is copied to the cache, so blocks can be long. CSC is best left whole."""
-        return 8 * n_results + (int(3 * self.n_stored) if self.matrix.format == "csr" else 0)
+        return 8 * n_results + (int(self.n_stored // 2) if self.matrix.format == "csr" else 0)
 
     def subset(self, rows: Rows) -> Table:
         matrix = self._rows(rows)

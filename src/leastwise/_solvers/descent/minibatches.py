@@ -83,6 +83,7 @@ class DenseMinibatches(Minibatches):
         self, data: Dataset, n_rows: int, shift: Shift, size: int, seed: int, backend: Backend
     ) -> None:
         self._reader = RowReader(data, shift, backend)
+        self._reader.backend = backend.for_size(data.n_rows * data.n_columns)  # with its zeros
         self._kept = Shares.of(data).kept if n_rows < data.n_rows else None
         super().__init__(n_rows, data.n_columns, data.X.n_columns, size, seed, self._reader.backend)
 

@@ -35,8 +35,9 @@ _LEAST_LOSS = 1e-9
 _DIVERGED = 1e4
 # The share of the first epoch that is still on its way, and is left out of the average.
 _WARM_UP = 0.25
-# After these, the automatic rate eases off: a constant one leaves a floor of noise in the average.
-_STEADY_EPOCHS = 30
+# A constant rate leaves a floor of noise in the average. So the automatic one eases off after these
+# epochs, and by this factor for as long as that noise keeps the loss from falling.
+_STEADY_EPOCHS, _EASING = 30, 0.6
 
 
 @dataclass(frozen=True, eq=False)
@@ -117,9 +118,12 @@ class StochasticDescent:
             best = least_squares(Problem.of(rows, self.fit_intercept), place)
             best_fit, rank = M.fit_of(best.coef), best.rank
 
+        def squares(misses: Array) -> Floats:
+            return np.asarray(place.to_numpy(place.xp.sum(misses**2, axis=0)))
+
         def fit_and_losses(theta: Floats) -> tuple[Array, Floats]:
             fit = M.times(place.asarray(theta))
-            return fit, place.to_numpy(place.xp.sum((fit - M.T) ** 2, axis=0)) + M.rest
+            return fit, squares(fit - M.T) + M.rest
 
         theta = start.theta(rows, run.stepping, self.fit_intercept)
         W = theta[:-1]
@@ -128,15 +132,22 @@ class StochasticDescent:
         )
         converged = False
         excess = np.full(W.shape[1], np.nan)
+        easing = 1.0
         for number in range(1, self.max_iter + 1):
-            W, average = run.epoch(W, number, min(_STEADY_EPOCHS / number, 1) ** 0.5)
+            W, average = run.epoch(W, number, min(easing, (_STEADY_EPOCHS / number) ** 0.5))
             fit, losses = fit_and_losses(run.theta(average))
             recorder.extend(run.record(number, average, losses))
-            if best is not None:
-                excess = place.to_numpy(place.xp.sum((fit - best_fit) ** 2, axis=0))
-                if np.all(excess < self.tol * np.maximum(losses - excess, _LEAST_LOSS)):
-                    converged = not best.convergence.stopped_short
-                    break
+            if best is None:
+                continue
+            before, excess = excess, squares(fit - best_fit)
+            if np.all(excess < self.tol * np.maximum(losses - excess, _LEAST_LOSS)):
+                converged = not best.convergence.stopped_short
+                break
+            noise = squares(M.times(place.asarray(run.theta(W))) - fit).sum()
+            if noise < excess.sum():
+                easing = min(easing / _EASING, 1.0)
+            elif excess.sum() > before.sum():
+                easing *= _EASING
         history, stopped_short = recorder.finish(), self.tol > 0 and not converged
         return end_of(history, rank, stopped_short, float(run.stepping.loss(excess))), run.state(
             W, average, history
