@@ -66,7 +66,7 @@ def cupy_wheel(session):
 def torch(session):
     """Every backend's tests, on CPU tensors."""
     session.install("-e", ".[test]", "torch==2.13.0")
-    session.run("pytest", "--backend=torch", *session.posargs)
+    session.run("pytest", "-n", "2", "--backend=torch", *session.posargs)
     session.run("pytest", "tests/test_device.py", "-k", "tensor")
 
 

@@ -127,6 +127,32 @@ def test_inference_and_scores(on, rows, way):
     assert_allclose(lower, expected.predict_interval(X)[0], atol=1e-3)
 
 
+@pytest.mark.parametrize("way", WAYS)
+def test_effects_and_instruments(on, rows, way):
+    X, y, weights = rows
+    given, options = WAYS[way](X, on), {"backend": on.name}
+    model = lw.LinearRegression(absorb=[3], **options).fit(given, y, weights)
+    assert_allclose(model.coef_, sk.LinearRegression().fit(*rows).coef_[:3], atol=1e-4)
+    X[:, 0] += X[:, 1]
+    model = lw.TwoStageLeastSquares([0], [1], **options).fit(WAYS[way](X, on), y, weights)
+    A, Z = np.c_[X[:, [0, 2, 3]], np.ones(300)], np.c_[X[:, 1:], np.ones(300)] * weights[:, None]
+    assert_allclose(model.coef_, np.linalg.solve(Z.T @ A, Z.T @ y)[:3], atol=1e-4)
+
+
+@pytest.mark.parametrize("way", WAYS)
+@pytest.mark.parametrize("call", [lw.fit_groups, lw.fit_rolling])
+def test_many_fits(on, rows, way, call):
+    X, y, weights = rows
+    options = {"groups": np.arange(300) // 150, "sample_weight": weights, "backend": on.name}
+    has_text, is_lazy = way in ("text", "categorical", "Dask frame"), way.startswith("Dask")
+    if has_text or (is_lazy and call is lw.fit_rolling):
+        with pytest.raises((TypeError, ValueError), match=r"is categorical|must be in memory"):
+            call(WAYS[way](X, on), y, **options)
+        return
+    expected = sk.LinearRegression().fit(X[150:], y[150:], weights[150:])
+    assert_allclose(call(WAYS[way](X, on), y, **options).coef[-1], expected.coef_)
+
+
 @pytest.mark.parametrize("way", [way for way in WAYS if not way.startswith("Dask")])
 @pytest.mark.parametrize(("model", "reference"), PAIRS[3:], ids=map(name, MODELS[3:]))
 def test_batches(on, rows, way, model, reference):

@@ -155,3 +155,32 @@ def test_folds_score_as_refitting_does(case):
             model = lw.Lasso(alpha).fit(*(np.delete(it, test, axis=0) for it in case.rows))
             errors = y[test] - model.predict(X[test])
             assert_allclose(mse, np.average(errors**2, weights=weights[test]), rtol=1e-4)
+
+
+def test_effects_are_as_dummies(case):
+    labels = case.rng.integers(3, size=len(case.y))
+    expected = Reference(np.c_[case.X, labels == 1, labels == 2], case.y, case.weights)
+    model = lw.LinearRegression(absorb=[-1]).fit(np.c_[case.X, labels], case.y, case.weights)
+    effects = model.effects_[case.X.shape[1]].values
+    assert expected.error(np.r_[model.coef_, effects[1:] - effects[0]]) < 1e-8
+
+
+def test_missing_rows_are_as_if_absent(case):
+    X, is_kept = case.X.copy(), case.rng.uniform(size=len(case.y)) > 0.05
+    is_kept |= np.any(np.abs(X - np.median(X, axis=0)) > 2 * X.std(axis=0), axis=1)  # rare dummies
+    X[~is_kept, case.rng.integers(X.shape[1])] = np.nan
+    model = lw.LinearRegression(missing="drop").fit(X, case.y, case.weights)
+    assert Reference(*(it[is_kept] for it in case.rows)).error(model.coef_) < 1e-8
+
+
+@pytest.mark.filterwarnings("ignore::leastwise.RankWarning")
+def test_many_fits(case):
+    """Beside a copy of the rows in other units, which must leave no trace."""
+    (X, y, weights), expected, n_rows = case.rows, Reference(*case.rows), len(case.y)
+    both, weights = (np.r_[X * 1e3 + 7, X], np.r_[-y, y]), np.tile(weights, 2)
+    groups = lw.fit_groups(*both, np.arange(2 * n_rows) // n_rows, sample_weight=weights)
+    windows = lw.fit_rolling(*both, n_rows, sample_weight=weights, min_rows=n_rows)
+    for fits in (groups, windows):
+        assert expected.error(fits.coef[-1]) < 1e-8
+        tol = 1e-6 + 1e-10 * expected.y_sd / expected.rmse
+        assert_allclose(fits.stderr[-1], expected.stderr("classical", None), rtol=float(tol))

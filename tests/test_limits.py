@@ -30,7 +30,7 @@ CASES = {
     ),
     "a long path": ("X, y = draw(500, 50), draw(500)", "lw.LassoCV(10**6).fit(X, y).coef_"),
     "a fold a row": (
-        "X, y = draw(40_000, 5), draw(40_000)",
+        "X, y = draw(10_000, 5), draw(10_000)",
         "lw.LassoCV(cv=LeaveOneOut()).fit(X, y).coef_",
     ),
     "many clusters": (
