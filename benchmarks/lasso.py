@@ -103,6 +103,8 @@ def contest(name, X, y, alphas, ratio):
     if is_path := len(alphas) > 1:
         settings = {"alphas": alphas, "l1_ratio": ratio, "cv": 5}
         kinds = {"leastwise": lw.ElasticNetCV, "scikit-learn": sk.ElasticNetCV}
+        if X.shape[0] * X.shape[1] > 10**7 and X.shape[1] > 10**4:  # it would take minutes
+            del kinds["scikit-learn"]
     else:
         settings = {"alpha": alphas[0], "l1_ratio": ratio}
         kinds = {"leastwise": lw.ElasticNet, "scikit-learn": sk.ElasticNet}
@@ -126,7 +128,7 @@ def contest(name, X, y, alphas, ratio):
         "Work": "5 folds" if is_path else "one alpha",
         "leastwise": ms(seconds),
         "Peers": "; ".join(f"{label} {ms(best[label])}" for label in sorted(best, key=best.get)),
-        "Gain on the fastest": times(min(best.values()) / seconds),
+        "Gain on the fastest": times(min(best.values()) / seconds) if best else "",
     }
 
 

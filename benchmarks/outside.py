@@ -12,6 +12,8 @@ from pathlib import Path
 
 import numpy as np
 
+# A peer that takes longer is left out.
+_MOST_SECONDS = 45
 _R = """
 given <- function(name) readBin(name, "double", file.size(name) / 8)
 {setup}
@@ -32,7 +34,7 @@ while len(seconds) < 2 or (sum(seconds) < 3 and len(seconds) < 20):
     start = time.perf_counter()
     answer = {call}
     seconds.append(time.perf_counter() - start)
-    if seconds[0] > 30:
+    if seconds[0] > 10:
         break
 np.r_[min(seconds), np.ravel(answer)].tofile("result")
 """
@@ -56,7 +58,11 @@ def _run(program, script, arrays):
         for label, values in arrays.items():
             np.asarray(values, float).T.tofile(folder / label)
         (folder / "script").write_text(script)
-        done = subprocess.run([program, "script"], cwd=folder, capture_output=True, text=True)
+        options = {"cwd": folder, "capture_output": True, "text": True, "timeout": _MOST_SECONDS}
+        try:
+            done = subprocess.run([program, "script"], **options)
+        except subprocess.TimeoutExpired:
+            return None
         if done.returncode:
             raise RuntimeError(f"{program} failed:\n{done.stderr}")
         result = np.fromfile(folder / "result")

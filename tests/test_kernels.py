@@ -235,3 +235,15 @@ def test_the_answer_does_not_depend_on_what_ran_before(rng):
     small, large = rng.normal(size=(3000, 9)), rng.normal(size=(90_000, 9))
     fits = [lw.Ridge().fit(X[:, 1:], X[:, 0]).coef_ for X in (small, large, small, large)]
     assert np.array_equal(fits[:2], fits[2:])
+
+
+@pytest.mark.parametrize("dtype", ["f8", "f4"])
+def test_moments_drop_the_rows_that_hold_a_nan(compiled, rng, dtype):
+    Z = rng.integers(9, size=(1301, 6)).astype(dtype)
+    Z[rng.uniform(size=Z.shape) < 0.03] = Z[-1, 0] = np.nan
+    X, Y = ([Shifted.as_is(it)._replace(has_gaps=True)] for it in (Z[:, :5], Z[:, 5:]))
+    A = np.c_[np.ones(1301), Z][~np.isnan(Z).any(axis=1)]
+    for backend in (compiled, PORTABLE):
+        found = backend.moments(Block(X, Y, None, Z.dtype.type, drops_gaps=True))
+        assert np.array_equal(found.products, (A.T @ A)[:6])
+        assert (found.n_rows, found.log_weight) == (len(A), 0)

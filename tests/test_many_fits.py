@@ -148,7 +148,7 @@ def test_awkward_groups(on, rng, tune, kind):
 
 
 @pytest.mark.parametrize("kind", KINDS)
-@pytest.mark.parametrize("window", [40, 1100])
+@pytest.mark.parametrize("window", [40, 4200])
 def test_awkward_windows(on, rng, tune, kind, window):
     X, y = awkward(rng, n_rows := 4 * window + 3, kind)
     fits = quietly(lw.fit_rolling, on.put(X), on.put(y), window)
@@ -452,3 +452,11 @@ def test_predict_notices_rows_in_another_order(shops):
     assert_array_equal(fits.predict(frame), fits.predict(frame[["w"]]))
     with pytest.raises(ValueError, match="its groups differ"):
         fits.predict(frame.sort("shop"))
+
+
+def test_labels_whose_codes_fill_their_type(rng):
+    pa, (X, y), codes = pytest.importorskip("pyarrow"), rows(rng, 1280, 1), np.arange(1280) % 128
+    labels = pa.DictionaryArray.from_arrays(
+        codes.astype("int8"), list(map("g{}".format, range(128)))
+    )
+    assert_same(lw.fit_rolling(X, y, 5, groups=labels), lw.fit_rolling(X, y, 5, groups=codes))

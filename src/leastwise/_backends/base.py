@@ -74,6 +74,8 @@ class Backend:
         being shifted first. That saves memory traffic, and magnifies rounding by this factor.
     least_order : int
         Problems with fewer features than this are factored and solved on the host.
+    compiles : bool
+        Whether its operations are compiled whole, and so make no array for each step.
     out_of_memory, not_positive_definite : tuple of exception types
         What the library raises for each.
     """
@@ -81,6 +83,7 @@ class Backend:
     most_unshifted_loss = 0.0
     least_order = 0
     workers = 1
+    compiles = False
     out_of_memory: tuple[type[Exception], ...] = (MemoryError,)
     not_positive_definite: tuple[type[Exception], ...] = (np.linalg.LinAlgError,)
 

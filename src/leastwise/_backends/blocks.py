@@ -73,6 +73,8 @@ class Block(NamedTuple):
     precision: Precision = np.float64
     """The type in which products are taken. They are added up in float64."""
     root_scale: float = 1.0
+    drops_gaps: bool = False
+    """For `moments` with no weights: whether a row that holds a NaN gets a weight of 0."""
 
 
 class Moments(NamedTuple):

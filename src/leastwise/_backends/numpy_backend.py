@@ -43,7 +43,6 @@ class NumPyBackend(Backend):
 
     def __init__(self) -> None:
         super().__init__("numpy", np, "cpu")
-        self._compiles = False
 
     @cached_property
     def workers(self) -> int:  # type: ignore[override]
@@ -70,7 +69,7 @@ class NumPyBackend(Backend):
 
     def for_size(self, n_values: int) -> Self:
         sized = object.__new__(type(self))
-        vars(sized).update(vars(self), _compiles=n_values >= TUNING.least_compiled_values)
+        vars(sized).update(vars(self), compiles=n_values >= TUNING.least_compiled_values)
         return sized
 
     def map(
@@ -113,7 +112,7 @@ class NumPyBackend(Backend):
         return compiled.descend(block.features[0], rows, Z, pace, start)
 
     def group_moments(self, rows: Anchored, pairs: Pairs) -> Array:
-        if not self._compiles:
+        if not self.compiles:
             return super().group_moments(rows, pairs)
         from . import compiled
 
@@ -122,28 +121,28 @@ class NumPyBackend(Backend):
     def running_moments(
         self, entering: Anchored, leaving: Anchored | None, start: Array, pairs: Pairs
     ) -> Array:
-        if not self._compiles:
+        if not self.compiles:
             return super().running_moments(entering, leaving, start, pairs)
         from . import compiled
 
         return compiled.running_moments(entering, leaving, start, pairs)
 
     def solve_many(self, sums: Array, anchors: Array, pairs: Pairs, has_constant: bool) -> Solved:
-        if not self._compiles:
+        if not self.compiles:
             return super().solve_many(sums, anchors, pairs, has_constant)
         from . import compiled
 
         return compiled.solve_many(sums, anchors, pairs, has_constant)
 
     def subsystems(self, gram: Array) -> Subsystems:
-        if not self._compiles:
+        if not self.compiles:
             return super().subsystems(gram)
         from . import compiled
 
         return compiled.UpdatedSubsystems(gram, self)
 
     def works_in_place(self, n_columns: int = 0, n_results: int = 0) -> bool:
-        return self._compiles and n_columns <= _WIDEST_COMPILED and n_results <= _FEW_RESULTS
+        return self.compiles and n_columns <= _WIDEST_COMPILED and n_results <= _FEW_RESULTS
 
     def moments_to_numpy(self, moments: Moments) -> Moments:
         return moments

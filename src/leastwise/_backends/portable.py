@@ -27,7 +27,12 @@ def form(backend: "Backend", block: Block) -> tuple[Array, Array]:
 def moments(backend: "Backend", block: Block) -> Moments:
     if not all(columns.is_dense for columns in (*block.features, *block.targets)):
         return sparse_parts.moments(backend, block)
-    xp, (X, Z) = backend.xp, form(backend, block)
+    xp = backend.xp
+    if block.drops_gaps:
+        parts = [part for it in (*block.features, *block.targets) for part in it.parts]
+        is_whole = xp.all(xp.stack([xp.all(it == it, axis=1) for it in parts]), axis=0)
+        block = block._replace(weights=xp.astype(is_whole[:, None], xp.float64))
+    X, Z = form(backend, block)
     size, k = 1 + X.shape[1], Z.shape[1] - 1
     if k < size:
         ZZ = backend.cross(Z, Z)

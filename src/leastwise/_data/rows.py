@@ -1,12 +1,14 @@
 """The one way to read rows for arithmetic: shifted near zero and weighted, a block at a time."""
 
 from collections.abc import Callable
+from functools import cached_property
 from typing import NamedTuple, TypeVar
 
 import numpy as np
 
 from .._backends import Array, Backend, Block, Floats, Precision, Shifted
 from .dataset import Dataset
+from .tables.computed import CompleteWeights
 from .tables.sparse import SparseTable
 from .tables.table import Rows
 from .walk import reduce_blocks
@@ -38,16 +40,33 @@ class RowReader:
             X.is_very_sparse and shift.x_scale is None and not shift.x_centre.any()
         )
 
-    def block(self, rows: Rows, x_parts: list[Array] | None = None) -> Block:
+    def block(
+        self, rows: Rows, x_parts: list[Array] | None = None, *, for_moments: bool = False
+    ) -> Block:
+        """`Backend.moments` can find the rows with missing values itself, as it reads them."""
+        drops_gaps = for_moments and self._has_only_gaps
         (X, Y, *weights), shift, backend = self.data.tables, self.shift, self.backend
         x_parts = x_parts or ([X.block(rows, backend)] if self._forms_x else X.parts(rows, backend))
         y_parts = [Y.block(rows, backend)] if isinstance(Y, SparseTable) else Y.parts(rows, backend)
         return Block(
             [Shifted(x_parts, shift.x_centre, shift.x_scale, X.has_gaps)],
             [Shifted(y_parts, shift.y_centre, shift.y_scale, X.has_gaps)],
-            weights[0].block(rows, backend) if weights else None,
+            weights[0].block(rows, backend) if weights and not drops_gaps else None,
             shift.precision,
             shift.root_scale,
+            drops_gaps,
+        )
+
+    @cached_property
+    def _has_only_gaps(self) -> bool:
+        """Whether the weights do no more than leave out rows of dense numbers that hold a NaN."""
+        data, weights = self.data, self.data.weights
+        return (
+            isinstance(weights, CompleteWeights)
+            and (weights.checked, weights.given) == ((data.X, data.Y), None)
+            and weights.lacks_label is None
+            and self.backend.compiles
+            and not (data.layout.categories or isinstance(data.X, SparseTable))
         )
 
     def reduce(

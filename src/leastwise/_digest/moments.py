@@ -59,7 +59,7 @@ def read_moments(reader: RowReader, diagonal: bool = False) -> Moments:
     backend, data = reader.backend, reader.data
 
     def moments(rows: slice) -> Moments:
-        block = reader.block(rows)
+        block = reader.block(rows, for_moments=True)
         if diagonal:
             block = block._replace(features=[], targets=[*block.features, *block.targets])
         return backend.moments(block)

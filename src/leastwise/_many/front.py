@@ -26,10 +26,11 @@ from .._data import (
 )
 from .._models import RankWarning
 from .._models.checks import check_count, check_flag, check_number
-from .groups import solve_groups
+from .groups import rows_of, solve_groups
 from .record import GroupFits, RollingFits
 from .rows import GroupedRows, split_groups
 from .solver import Answers, Settings
+from .streams import solve_stream
 from .windows import Window, Windows
 
 
@@ -72,7 +73,11 @@ def fit_groups(
     """
     settings = _settings(fit_intercept, alpha)
     source, intake = _source(X, y, groups, sample_weight, features, missing, backend, "fit_groups")
-    outcome = solve_groups(source, settings)
+    with np.errstate(all="ignore"):
+        if isinstance(source, InMemory):
+            outcome = source.outcome(solve_groups(rows_of(source.part), settings))
+        else:
+            outcome = solve_stream(source, settings)
     labels, answers, n_rows, layout = outcome.value
     if not n_rows.any():
         raise no_weight(intake.drops_missing)
@@ -149,7 +154,7 @@ def fit_rolling(
         n_rows.astype(np.int64),
         outcome.backend_name,
         intake._replace(like=layout, is_fitting=False),
-        rows.groups,
+        rows.groups if len(rows.groups.labels) else None,
         index,
     )
 

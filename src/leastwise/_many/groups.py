@@ -1,31 +1,23 @@
 """A fit for each group: sums by group, the batched solver, and a second read of those in doubt."""
 
-from dataclasses import dataclass, replace
-from functools import partial
+from collections.abc import Callable
+from dataclasses import replace
 from operator import add
-from typing import Generic, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
 from .._backends import Array, Codes, Flags, Floats, Indices
 from .._data import (
     Grouping,
-    InMemory,
     Labels,
     Layout,
-    Outcome,
     Part,
-    Source,
-    add_present,
-    factorise,
-    is_time_to_merge,
-    joined_labels,
     no_weight,
-    positions_among,
     reduce_blocks,
 )
 from .careful import put_carefully
-from .pieces import Factors, Kind, Products, Tree
+from .pieces import Factors, Tree
 from .rows import GroupedRows, sorted_by
 from .solver import Answers, Settings, Solver, Sums
 
@@ -42,92 +34,53 @@ class ByGroup(NamedTuple):
     layout: Layout
 
 
-def solve_groups(source: Source, settings: Settings) -> Outcome[ByGroup]:
-    with np.errstate(all="ignore"):
-        if isinstance(source, InMemory):
-            return source.outcome(_in_memory(_rows_of(source.part), settings))
-        if source.can_reread:
-            return _in_two_reads(source, settings)
-        outcome = source.sum(partial(_factors_of_part, None), add_present)
-        labels, factors = _total(outcome.value)
-        answers = Answers.empty(factors.pairs, len(labels))
-        put_carefully(answers, np.arange(len(labels)), factors, factors.n_rows, settings)
-        return outcome.holding(ByGroup(labels, answers, factors.n_rows, outcome.value.layout))
-
-
-def _in_memory(rows: GroupedRows, settings: Settings) -> ByGroup:
-    assert rows.groups is not None
-    (codes, labels), pairs, backend = rows.groups, rows.pairs, rows.backend
-    answers, n_rows = Answers.empty(pairs, len(labels)), np.empty(len(labels))
-    solver, in_doubt = Solver(pairs, settings, rows.eps, backend), np.empty(len(labels), bool)
+def solve_groups(rows: GroupedRows, settings: Settings) -> ByGroup:
+    labels, pairs, backend = rows.groups.labels, rows.pairs, rows.backend
+    answers, solver = Answers.empty(pairs, len(labels)), Solver(pairs, settings, rows.eps, backend)
+    n_rows, in_doubt = np.zeros(len(labels)), np.zeros(len(labels), bool)
 
     def solve(own: GroupedRows, groups: slice) -> None:
-        sums = _sums(own, settings)
+        sums = sums_of(own, settings)
         n_rows[groups] = backend.to_numpy(sums.n_rows)
         found, in_doubt[groups] = solver.solve(sums)
         answers.put(groups, found)
 
-    size = max(_BLOCKS_OF_SUMS * backend.block_bytes // (8 * pairs.size), 1)
-    if len(labels) <= size:
-        with backend.activate():
-            solve(rows, slice(None))
-    else:
-        size = max(size // _BLOCKS_OF_SUMS, 1)
-        order = sorted_by(buckets := codes // size)
-        edges = np.concat([[0], np.bincount(buckets).cumsum()])
-
-        def solve_bucket(number: int) -> None:
-            own, groups = (
-                slice(*edges[number : number + 2].tolist()),
-                slice(number * size, (number + 1) * size),
-            )
-            picked = own if order is None else order[own]
-            if own.start == own.stop:
-                n_rows[groups], in_doubt[groups] = 0, False
-            else:
-                solve(
-                    rows.subset(picked, Grouping(codes[picked] - groups.start, labels[groups])),
-                    groups,
-                )
-
-        edges = np.pad(edges, (0, (n_buckets := -(-len(labels) // size)) + 1 - len(edges)), "edge")
-        backend.each(solve_bucket, n_buckets)
+    _for_some_at_a_time(solve, rows)
     if (in_doubt := in_doubt & (n_rows >= settings.least_rows(pairs.n_features))).any():
-        fits, factors = _factors(rows, in_doubt)
+        fits, factors = factors_of(rows, in_doubt)
         put_carefully(answers, fits, factors, factors.n_rows, settings)
     return ByGroup(labels, answers, n_rows, rows.data.layout)
 
 
-def _in_two_reads(source: Source, settings: Settings) -> Outcome[ByGroup]:
-    outcome = source.sum(partial(_products_of_part, settings), add_present)
-    (labels, products), backend = _total(outcome.value), outcome.backend
-    pairs, in_doubt = products.pairs, np.empty(len(labels), bool)
-    answers = Answers.empty(pairs, len(labels))
-    solver = Solver(pairs, settings, outcome.value.eps, backend.for_size(products.values.size))
+def _for_some_at_a_time(work: Callable[[GroupedRows, slice], None], rows: GroupedRows) -> None:
+    """Give `work` the rows of as many consecutive groups as have sums that fit a block."""
+    (codes, labels), backend = rows.groups, rows.backend
+    size = max(backend.block_bytes // (8 * rows.pairs.size), 1)
+    if len(labels) <= _BLOCKS_OF_SUMS * size:
+        with backend.activate():
+            return work(rows, slice(None))
+    order = sorted_by(buckets := codes // size)
+    edges = [0, *np.bincount(buckets).cumsum().tolist()]
 
-    def solve(groups: slice) -> None:
-        found, in_doubt[groups] = solver.solve(products[groups].on(backend))
-        answers.put(groups, found)
+    def on_bucket(number: int) -> None:
+        own, groups = slice(*edges[number : number + 2]), slice(number * size, (number + 1) * size)
+        if own.start < own.stop:
+            picked = own if order is None else order[own]
+            work(
+                rows.subset(picked, Grouping(codes[picked] - groups.start, labels[groups])), groups
+            )
 
-    reduce_blocks(solve, lambda *_: None, len(labels), 8 * pairs.size, backend)
-    (fits,) = np.nonzero(in_doubt & (products.n_rows >= settings.least_rows(pairs.n_features)))
-    if len(fits):
-        again = source.sum(partial(_factors_of_part, labels[fits]), add_present).value
-        found, factors = _total(again) if again else (labels[:0], Factors.zeros(pairs, 0))
-        places = Grouping(np.arange(len(found)), found).matched_to(labels[fits])
-        if len(found) < len(fits) or (factors.n_rows != products.n_rows[fits[places]]).any():
-            raise ValueError("The batches held other rows when they were read a second time.")
-        put_carefully(answers, fits[places], factors, factors.n_rows, settings)
-    return outcome.holding(ByGroup(labels, answers, products.n_rows, outcome.value.layout))
+    backend.each(on_bucket, len(edges) - 1)
+    return None
 
 
-def _rows_of(part: Part) -> GroupedRows:
-    if (rows := GroupedRows.of(part)).groups is None:
+def rows_of(part: Part) -> GroupedRows:
+    if not (part.groups or part.data.factors):
         raise TypeError(
             "fit_groups needs groups: a label for each row, or a column's name. In a stream of "
             "tuples they come fourth, as in (X, y, None, groups)."
         )
-    codes, labels = rows.groups
+    codes, labels = (rows := GroupedRows.of(part)).groups
     if part.is_whole and not len(labels):
         raise no_weight(drops_missing=True)
     if codes.min() >= 0:
@@ -136,8 +89,7 @@ def _rows_of(part: Part) -> GroupedRows:
     return replace(rows, groups=Grouping(np.maximum(codes, 0), labels))
 
 
-def _sums(rows: GroupedRows, settings: Settings) -> Sums:
-    assert rows.groups is not None
+def sums_of(rows: GroupedRows, settings: Settings) -> Sums:
     (codes, labels), backend, pairs = rows.groups, rows.backend, rows.pairs
     anchors = np.zeros((len(labels), pairs.width - 1))
     if settings.fit_intercept:
@@ -150,7 +102,7 @@ def _sums(rows: GroupedRows, settings: Settings) -> Sums:
         return backend.group_moments(block, pairs)
 
     row_bytes, least_rows = 32 * pairs.size, 1
-    if backend.works_in_place():
+    if backend.compiles:
         row_bytes = 8 * pairs.width
         least_rows = _ROWS_A_BLOCK + _ROWS_A_GROUP * len(labels)
         if not all(it.is_read_in_place(backend) for it in (rows.data.X, rows.data.Y)):
@@ -176,9 +128,8 @@ def _row_of_each(codes: Indices, n_groups: int, weights: Floats | None) -> Indic
     return chosen
 
 
-def _factors(rows: GroupedRows, is_wanted: Flags) -> tuple[Indices, Factors]:
+def factors_of(rows: GroupedRows, is_wanted: Flags) -> tuple[Indices, Factors]:
     """Of the wanted groups, with their numbers."""
-    assert rows.groups is not None
     (picked,) = np.nonzero(is_wanted[codes := rows.groups.codes])
     order = sorted_by(codes[picked])
     picked = picked if order is None else picked[order]
@@ -186,54 +137,3 @@ def _factors(rows: GroupedRows, is_wanted: Flags) -> tuple[Indices, Factors]:
     stops = counts[fits].cumsum()
     tree = Tree(lambda numbers: rows.factors(picked[numbers]), len(picked))
     return fits, tree.ranges(stops - counts[fits], stops)
-
-
-@dataclass(frozen=True, eq=False)
-class _Batches(Generic[Kind]):
-    """Pieces by label, which add with `+`."""
-
-    batches: tuple[tuple[Labels, Kind], ...]
-    layout: Layout
-    eps: Floats
-
-    def __add__(self, other: "_Batches[Kind]") -> "_Batches[Kind]":
-        eps = np.maximum(self.eps, other.eps)
-        both = _Batches((*self.batches, *other.batches), self.layout, eps)
-        if is_time_to_merge([len(labels) for labels, _ in both.batches]):
-            return replace(both, batches=(_total(both),))
-        return both
-
-
-def _total(found: _Batches[Kind] | None) -> tuple[Labels, Kind]:
-    if found is None:  # no row has a label
-        raise no_weight(drops_missing=True)
-    codes, labels = factorise(joined_labels([labels for labels, _ in found.batches]))
-    pieces = found.batches[0][1].joined([pieces for _, pieces in found.batches])
-    order, counts = np.argsort(codes, kind="stable"), np.bincount(codes)
-    tree, stops = Tree(lambda numbers: pieces[order[numbers]], len(order)), counts.cumsum()
-    return labels, tree.ranges(stops - counts, stops)
-
-
-def _products_of_part(settings: Settings, part: Part) -> _Batches[Products] | None:
-    rows = _rows_of(part)
-    assert rows.groups is not None
-    if not len(rows.groups.labels):
-        return None
-    with rows.backend.activate():
-        values, anchors, n_rows = map(rows.backend.to_numpy, _sums(rows, settings)[:3])
-    products = Products.of(rows.pairs, values, anchors.T, n_rows)
-    return _Batches(((rows.groups.labels, products),), part.data.layout, rows.eps)
-
-
-def _factors_of_part(wanted: Labels | None, part: Part) -> _Batches[Factors] | None:
-    rows = _rows_of(part)
-    assert rows.groups is not None
-    is_wanted = np.ones(len(labels := rows.groups.labels), bool)
-    if wanted is None:
-        rows.check_values()
-    else:
-        is_wanted = positions_among(labels, wanted) >= 0
-    if not (len(labels) and is_wanted[rows.groups.codes].any()):
-        return None
-    fits, factors = _factors(rows, is_wanted)
-    return _Batches(((labels[fits], factors),), part.data.layout, rows.eps)

@@ -33,7 +33,8 @@ from .pieces import Factors
 class GroupedRows:
     data: Dataset
     backend: Backend
-    groups: Grouping | None
+    groups: Grouping
+    """If none were given, it has no labels and every code is 0."""
     weights: Floats | None
     """With 0 for a row that is left out."""
     check_values: Callable[[], None]
@@ -54,6 +55,7 @@ class GroupedRows:
         columns = [*data.factors.values(), *label_columns(part.groups, data.tables)]
         if (groups := combined(columns, data.X.has_gaps)) is not None and groups.codes.min() < 0:
             weights = np.where(groups.codes < 0, 0.0, 1.0 if weights is None else weights)
+        groups = groups or Grouping(np.zeros(data.n_rows, np.int8), np.empty(0))
         n_products = data.n_rows * Pairs(data.X.n_columns, data.Y.n_columns).size
         backend = part.backend.for_size(n_products)
         return cls(data, backend, groups, weights, cache(data.check_values))
@@ -142,7 +144,7 @@ def sorted_by(codes: Indices) -> Indices | None:
     if (codes[:-1] <= codes[1:]).all():
         return None
     # NumPy sorts integers of up to 16 bits in linear time, so wider ones go a digit at a time.
-    codes = codes + 1 if codes.min() < 0 else codes
+    codes = codes.astype(np.int64) + 1 if codes.min() < 0 else codes
     largest = int(codes.max())
     order = np.argsort(codes.astype(np.uint8 if largest < 256 else np.uint16), kind="stable")
     for shift in range(16, largest.bit_length(), 16):

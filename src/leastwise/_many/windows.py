@@ -8,7 +8,6 @@ prefix sum. See van Herk (1992), who does the same for maxima.
 import math
 from collections.abc import Callable
 from dataclasses import replace
-from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -20,7 +19,7 @@ from .pieces import Factors, Products, Tree
 from .rows import GroupedRows, sorted_by
 from .solver import Answers, Settings, Solver, Sums
 
-_LONGEST_PIECE, _MOST_PIECE_VALUES = 1024, 2**20
+_LONGEST_PIECE, _MOST_PIECE_VALUES = 4096, 2**20
 # The weighted mean must not drift far from a piece's anchor.
 _MOST_HALF_LIVES = 16
 # With fewer windows, a block's fixed costs would count.
@@ -51,8 +50,9 @@ class Windows:
         self.pairs, self.n = rows.pairs, rows.data.n_rows
         self.answers = Answers.empty(self.pairs, self.n)
         self.order, sizes = None, np.array([self.n])
-        if rows.groups is not None:
-            self.order, sizes = sorted_by(rows.groups.codes), np.bincount(rows.groups.codes + 1)
+        if len(rows.groups.labels):
+            codes = rows.groups.codes
+            self.order, sizes = sorted_by(codes), np.bincount(codes.astype(np.int64) + 1)
         self.length = min(window.length or self.n, int(sizes.max()))
         self.drops_rows = self.length < sizes.max()
         self.weights = rows.weights_of(self._rows(slice(None)))
@@ -63,12 +63,13 @@ class Windows:
             self.counted = np.concat([[0], np.cumsum(self.weights > 0)])
             if not self.counted[-1]:
                 raise no_weight(rows.data.X.has_gaps)
+        self._anchors, self._decayed_counts = self._choose_anchors(), self._count_with_decay()
 
     def solve(self) -> ByWindow:
         rows, pairs, backend, settings = self.rows, self.pairs, self.rows.backend, self.settings
         found = ByWindow(self.answers, np.empty(self.n), np.empty(self.n, bool))
         solver, in_doubt = Solver(pairs, settings, rows.eps, backend), np.empty(self.n, bool)
-        middles, _ = self._middles(), self._decayed_counts
+        middles = self._middles()
 
         def solve(pieces: slice, places: slice, codes: Indices) -> None:
             numbers = np.arange(places.start, places.stop)
@@ -105,8 +106,7 @@ class Windows:
         starts = np.maximum(ends[group] - from_the_end * period // per_period, group_starts)
         return starts, group_starts
 
-    @cached_property
-    def _anchors(self) -> Floats:
+    def _choose_anchors(self) -> Floats:
         """A piece's first row is in all of its windows. If it has no weight, another stands in."""
         if not self.settings.fit_intercept:
             return np.zeros((len(self.starts), self.pairs.width - 1))
@@ -192,7 +192,7 @@ class Windows:
                 work(pieces, slice(int(self.starts[first]), int(self.stops[stop - 1])), codes)
 
         backend, size = self.rows.backend, self.pairs.size
-        row_bytes = (8 if backend.works_in_place() else 64) * size
+        row_bytes = (8 if backend.compiles else 64) * size
         least_rows = min(_LEAST_BLOCK, _MOST_BLOCK_VALUES // size)
         reduce_blocks(on_block, lambda *_: None, self.n, row_bytes, backend, least_rows=least_rows)
 
@@ -233,8 +233,7 @@ class Windows:
         )
         return np.where(plain > _FADED, plain**2 / squared, 0.0)
 
-    @cached_property
-    def _decayed_counts(self) -> list[Floats]:
+    def _count_with_decay(self) -> list[Floats]:
         """Before each place: `Σ decay` and `Σ decay²` over all the rows that have weight."""
         if (half_life := self.window.half_life) is None:
             return []

@@ -25,9 +25,11 @@ def moments(block: Block) -> Moments:
     # The total and the sum of one stretch, which has its products below the diagonal.
     sums = np.zeros((2, width + SPARE_COLUMNS, width + SPARE_COLUMNS))
     tally = _Tally(weights, precision)
-    _multiply(precision)(plan.table, n_leading, sums, *tally.arguments)
+    _multiply(precision)(plan.table, n_leading, int(block.drops_gaps), sums, *tally.arguments)
     products, squares = sums[0, :n_leading, :width], sums[0].diagonal()[n_leading:width]
-    return Moments(products, squares, *tally.result(plan.n_rows))
+    return Moments(
+        products, squares, *tally.result(int(products[0, 0]) if block.drops_gaps else plan.n_rows)
+    )
 
 
 @Kernel
@@ -37,6 +39,7 @@ def _multiply(
     *,
     plan: Value,
     n_leading: Value,
+    drops_gaps: Value,
     sums: Value,
     weigh: Value,
     weights: Value,
@@ -53,7 +56,12 @@ def _multiply(
             with code.when(weigh.differs(0)):
                 source = weights + first * weight_step
                 code.call(weigh, source, weight_step, n_rows, tile.roots.address, tally)
+            with code.when(drops_gaps.differs(0)):
+                for row in code.range(0, n_rows, tile.lanes):
+                    tile.roots[row] = code.constant(1, precision, tile.lanes)
             tile.read(first, n_rows)
+            with code.when(drops_gaps.differs(0)):
+                _clear_gaps(code, tile, n_rows)
             _add_products(code, tile, n_rows, n_leading, recent, side)
         for i in code.range(0, tile.width):
             for j in code.range(0, i + 1):
@@ -61,6 +69,19 @@ def _multiply(
                     total[i * side + j] + recent[i * side + j]
                 )
                 recent[i * side + j] = 0
+
+
+def _clear_gaps(code: Code, tile: Tile, n_rows: Value) -> None:
+    """Make zeros of each row that holds a NaN, and of its weight."""
+    lanes = tile.lanes
+    for row in code.range(0, n_rows, lanes):
+        gaps = code.variable(0, tile.precision, lanes)
+        for j in code.range(1, tile.width):
+            values = tile.column(j).vector(row, lanes)
+            gaps += values.where(values.differs(values), 0)
+        with code.when(gaps.sum().differs(0)):
+            for j in code.range(0, tile.width):
+                tile.column(j)[row] = tile.column(j).vector(row, lanes).where(gaps.equals(0), 0)
 
 
 def _add_products(
