@@ -230,3 +230,13 @@ def test_what_is_not_offered_is_refused_with_the_reason(rng):
     }.items():
         with pytest.raises((TypeError, ValueError), match=message):
             call()
+
+
+def test_a_thin_panel_is_factored_if_its_entries_fit(rng, tune, monkeypatch):
+    """There is room for those of the Schur complement, but not for one for each product."""
+    monkeypatch.setattr("leastwise._solvers.direct.effects.free_bytes", lambda _: 2e7)
+    tune(most_iterations=10)
+    (worker, year), firm = np.divmod(np.arange(100_000), 10), np.arange(100_000) % 1001
+    x = rng.normal(size=100_000) + np.sin(firm / 100)
+    X, y = np.c_[x, worker, firm, year], 2 * x + np.cos(worker) + firm / 100 + year
+    assert_allclose(lw.LinearRegression(absorb=[1, 2, 3]).fit(X, y).coef_, [2], rtol=1e-10)

@@ -27,6 +27,7 @@ _FIRST_STEPS, _PROGRESS, _FURTHER_STEPS = 4, 3e-4, 20
 _STEPS_A_FACTOR = 1500
 # S is singular, since a constant can move from one factor's effects to another's.
 _SHIFT = 1e-11
+_BYTES_AN_ENTRY, _SAMPLED_LEVELS = 100, 200
 
 
 class Effects(NamedTuple):
@@ -132,9 +133,15 @@ class _Complement:
         return np.asarray((self._G @ columns - self.pairs.T @ means).T * self._scale)
 
     def _can_be_formed(self) -> bool:
-        products = np.sum(np.diff(self.pairs.indptr).astype(np.float64) ** 2)
-        entries = min(products, len(self._scale) ** 2)
-        return bool(products < 1000 * self.pairs.nnz and 100 * entries < free_bytes(None))
+        pairs, size, room = self.pairs, len(self._scale), free_bytes(None) / _BYTES_AN_ENTRY
+        products = np.sum(np.diff(pairs.indptr).astype(np.float64) ** 2)
+        if products >= 1000 * pairs.nnz:
+            return False
+        if min(products, size**2) < room:
+            return True
+        # In a thin graph most products fall on the same entries, so some rows of S are counted.
+        sample = np.random.default_rng(0).permutation(size)[:_SAMPLED_LEVELS]
+        return bool((pairs[:, sample].T.tocsr() @ pairs).nnz * size / len(sample) < room)
 
     @cached_property
     def _formed(self) -> SparseMatrix:
@@ -188,7 +195,7 @@ def _thin_factor(S: SparseMatrix, jacobi: Floats) -> Callable[[Floats], Floats] 
     hubs = hubs[np.argsort(-degrees[hubs])[:200]]
     sizes = np.sort(widths + len(hubs) + 1.0)
     is_affordable = (np.cumsum(sizes**2) < _STEPS_A_FACTOR * S.nnz) & (
-        100 * np.cumsum(sizes) < free_bytes(None)
+        _BYTES_AN_ENTRY * np.cumsum(sizes) < free_bytes(None)
     )
     is_thin = widths + len(hubs) + 1 <= sizes[is_affordable].max(initial=0)
     # A small share of a wide graph would cost more at each step than it saves.
