@@ -42,7 +42,9 @@ def test_bar_is_for_long_passes_that_someone_watches(
 
 
 @pytest.mark.skipif(not hasattr(signal, "pthread_kill"), reason="needs POSIX signals")
-def test_ctrl_c_stops_within_a_few_blocks(on):
+def test_ctrl_c_stops_within_a_few_blocks(on, request):
+    handler = signal.signal(signal.SIGINT, signal.default_int_handler)  # a background job has none
+    request.addfinalizer(lambda: signal.signal(signal.SIGINT, handler))
     started, before, pause = [], threadpool_info(), threading.Event()
 
     def work(rows):
